@@ -1,0 +1,3 @@
+"""Measure what post-quantum cryptography costs a connection."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,5 @@
+"""Entry point of `python -m pqshake`."""
+
+from pqshake.cli import main
+
+main()

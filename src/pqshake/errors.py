@@ -1,0 +1,27 @@
+"""The failures that a user is told about, each with its exit status."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PqshakeError(Exception):
+    """A failure whose message names the cause and the remedy; shown without a traceback."""
+
+    exit_status = 1
+
+
+class InputError(PqshakeError):
+    """Something the user wrote is wrong."""
+
+    exit_status = 2
+
+
+class RunError(PqshakeError):
+    """A build, the testbed or a tool broke."""
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    """Return the end of a message that points from a wrong word to the nearest valid one."""
+    by_folded = {name.casefold(): name for name in valid}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0)
+    return f"the nearest is '{by_folded[nearest[0]]}'" if nearest else "there is none"
