@@ -1,0 +1,31 @@
+/* Control messages: one line each, a verb and then key=value fields, separated by tabs. */
+#ifndef PQSHAKE_FIELDS_H
+#define PQSHAKE_FIELDS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define FIELDS_MAX 32
+
+struct fields {
+    const char *verb;
+    size_t count;
+    const char *keys[FIELDS_MAX];
+    const char *values[FIELDS_MAX];
+};
+
+/* Splits `line` in place; it must outlive `fields`. False if it is no message. */
+bool fields_parse(struct fields *fields, char *line);
+
+/* NULL if the key is absent. */
+const char *fields_text(const struct fields *fields, const char *key);
+
+/* False if the key is absent, or its value is no whole number from `min` to `max`. */
+bool fields_integer(const struct fields *fields, const char *key, int64_t min, int64_t max,
+                    int64_t *value);
+
+/* False if the key is absent, or its value is no number from 0 to 1. */
+bool fields_probability(const struct fields *fields, const char *key, double *value);
+
+#endif

@@ -1,0 +1,87 @@
+"""The interface between the scheduler and a protocol."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pqshake.arm import Arm
+from pqshake.stack import Stack
+from pqshake.testbed.hosts import Host
+from pqshake.testbed.processes import Supervisor
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a driver may use."""
+
+    stack: Stack
+    processes: Supervisor
+    work: Path  # in memory, private, gone with the run, and free of spaces: for keys and configs
+    clients: Sequence[Host]
+    servers: Sequence[Host]
+    backend: Host | None  # if there is one, the servers are proxies for it
+    replicas: int  # copies of each server on each server host, so that lanes need not queue
+    ports: Iterator[int]  # server ports that nobody else has
+    deadline_ms: float
+    keylog: Path | None  # where clients append their secrets, in a run that is captured
+    capture: Callable[[], AbstractAsyncContextManager[Path]]  # a pcapng, complete after the block
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One connection to make. The link knows it by `source_port`, so it must use that port."""
+
+    trial: int
+    arm: Arm
+    client: Host
+    server: Host
+    replica: int
+    source: str
+    source_port: int
+    destination: str
+    mtu: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How an attempt ended. The instants are readings of CLOCK_MONOTONIC."""
+
+    status: str  # ok, timeout or failed
+    start_ns: int
+    end_ns: int
+    columns: Mapping[str, object] = field(default_factory=dict)  # of `results.COLUMNS`
+
+
+class Driver(ABC):
+    """Runs the servers and clients of one protocol. Many attempts may be under way at once.
+
+    A failure of the harness, as against one of the connection, raises RunError.
+    """
+
+    round_trips: float  # from the first packet to the last byte, for estimates
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    @staticmethod
+    @abstractmethod
+    def needs(arm: Arm) -> set[str]:
+        """Return what must be installed to run an arm, beside its algorithms."""
+
+    @abstractmethod
+    async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
+        """Start everything for these arms. Return those that cannot work, each with the reason."""
+
+    @abstractmethod
+    async def attempt(self, attempt: Attempt) -> Outcome:
+        """Make one connection, ending by the deadline whatever the network does."""
+
+    async def preflight(self, attempt: Attempt) -> Outcome:
+        """Make an arm's first connection, alone and on a clean link. It must prove what ran."""
+        return await self.attempt(attempt)
+
+    async def costs(self, arm: Arm) -> Mapping[str, object]:
+        """Return an arm's sizes, CPU time and memory. Called right after its warm-up, alone."""
+        return {}

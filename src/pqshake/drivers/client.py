@@ -1,0 +1,78 @@
+"""The Python end of a native timing client; see `native/common/trial.h`."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Self
+
+from pqshake import messages
+from pqshake.drivers.base import Attempt, Outcome, Site
+from pqshake.errors import RunError
+from pqshake.testbed.hosts import Command, Host
+from pqshake.testbed.processes import Process
+
+LAYERS = ("tcp", "hello", "tls", "request", "response")
+_TEXT_COLUMNS = ("error", "negotiated_group", "negotiated_signature", "hello_retry")
+
+
+class NativeClient:
+    """One client process, which runs any number of trials at once."""
+
+    def __init__(self, site: Site, process: Process) -> None:
+        self.process = process
+        self._deadline_ns = round(site.deadline_ms * 1e6)
+        self._waiting: dict[str, asyncio.Future[dict[str, str]]] = {}
+        site.processes.background(self._listen())
+
+    @classmethod
+    async def start(cls, site: Site, host: Host, command: Command, env: Mapping[str, str]) -> Self:
+        """Start a client on a host, and wait until it takes trials."""
+        name = f"the timing client on {host.name}"
+        process = await site.processes.start(name, host, command, env, pipes=True)
+        if await process.read_line() != b"ready\n":
+            raise RunError(f"{name} did not start: {process.last_words()}")
+        return cls(site, process)
+
+    async def _listen(self) -> None:
+        while line := await self.process.read_line():
+            _, answer = messages.decode(line)
+            if answer["status"] == "fault":
+                raise RunError(f"{self.process.name} broke: {answer['error']}")
+            waiter = self._waiting.pop(answer["id"])
+            if not waiter.cancelled():
+                waiter.set_result(answer)
+
+    async def run(self, attempt: Attempt, port: int, **options: object) -> dict[str, str]:
+        """Run one trial against a server's port, and return the fields of the answer."""
+        waiter = self._waiting[str(attempt.trial)] = asyncio.get_running_loop().create_future()
+        request = {
+            "id": attempt.trial,
+            "source": attempt.source,
+            "source_port": attempt.source_port,
+            "destination": attempt.destination,
+            "destination_port": port,
+            "deadline_ns": self._deadline_ns,
+        }
+        self.process.send(messages.encode("trial", request | options))
+        return await waiter
+
+
+def outcome_of(answer: Mapping[str, str]) -> Outcome:
+    """Turn a client's answer into columns. A failed trial keeps no times."""
+    start_ns = int(answer["start_ns"])
+    columns: dict[str, object] = {key: answer[key] for key in _TEXT_COLUMNS if key in answer}
+    if answer["status"] != "failed":
+        columns["client_cpu_ms"] = int(answer["client_cpu_ns"]) / 1e6
+        # Whole microseconds, so that the layers add up to the total exactly as they are written.
+        reached_us = {
+            layer: (int(answer[f"{layer}_ns"]) - start_ns) // 1000
+            for layer in LAYERS
+            if f"{layer}_ns" in answer
+        }
+        last_us = 0
+        for layer, end_us in reached_us.items():
+            columns[f"{layer}_ms"] = (end_us - last_us) / 1000
+            last_us = end_us
+        for column, layer in (("handshake_ms", "tls"), ("total_ms", "response")):
+            if layer in reached_us:
+                columns[column] = reached_us[layer] / 1000
+    return Outcome(answer["status"], start_ns, int(answer["end_ns"]), columns)

@@ -1,0 +1,1 @@
+"""The emulated network and the processes on it, inside private namespaces."""

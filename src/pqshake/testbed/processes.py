@@ -1,0 +1,144 @@
+"""The long-lived processes of a run. If one of them dies, the run stops."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pqshake.errors import RunError
+from pqshake.testbed.hosts import Command, Host
+
+T = TypeVar("T")
+
+_START_LIMIT_S = 60
+_LINE_LIMIT = 1 << 26
+
+
+@dataclass(frozen=True)
+class Process:
+    """A running program whose standard error goes to `log`."""
+
+    name: str
+    handle: asyncio.subprocess.Process
+    log: Path
+
+    @property
+    def pid(self) -> int:
+        """Its process id."""
+        return self.handle.pid
+
+    def send(self, data: bytes) -> None:
+        """Write to its standard input."""
+        assert self.handle.stdin
+        self.handle.stdin.write(data)
+
+    async def read_line(self) -> bytes:
+        """Read from its standard output; empty at the end."""
+        assert self.handle.stdout
+        return await self.handle.stdout.readline()
+
+    def last_words(self) -> str:
+        """Return the end of its log, on one line."""
+        return " / ".join(self.log.read_text(errors="replace").splitlines()[-4:]) or "no message"
+
+
+class Supervisor:
+    """Starts processes, and turns the death of any into a RunError."""
+
+    def __init__(self, logs: Path) -> None:
+        self._logs = logs
+        self._started = 0
+        self._watchers: dict[Process, asyncio.Task[None]] = {}
+        self._tasks: set[asyncio.Future[object]] = set()
+        self._fault: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+
+    async def start(
+        self,
+        name: str,
+        host: Host | None,
+        command: Command,
+        env: Mapping[str, str] | None = None,
+        *,
+        ready: Callable[[Process], bool] | None = None,
+        pipes: bool = False,
+    ) -> Process:
+        """Start a process, and wait until `ready` holds for it.
+
+        With `pipes` its standard input and output are ours; otherwise its output is logged too.
+        An exit before it is ready raises RunError here, which the caller may catch.
+        """
+        self._started += 1
+        log = self._logs / f"{self._started}.log"
+        with log.open("ab") as stream:
+            handle = await asyncio.create_subprocess_exec(
+                *(host.enter(command) if host else command),
+                env={**os.environ, **(env or {})},
+                stdin=asyncio.subprocess.PIPE if pipes else asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.PIPE if pipes else stream,
+                stderr=stream,
+                limit=_LINE_LIMIT,
+            )
+        process = Process(name, handle, log)
+        give_up = asyncio.get_running_loop().time() + _START_LIMIT_S
+        while ready and not ready(process):
+            if handle.returncode is not None or asyncio.get_running_loop().time() > give_up:
+                await self.stop(process)
+                raise RunError(f"{name} did not start: {process.last_words()}")
+            await asyncio.sleep(0.005)
+        self._watchers[process] = asyncio.create_task(self._watch(process))
+        return process
+
+    async def _watch(self, process: Process) -> None:
+        status = await process.handle.wait()
+        how = f"signal {-status}" if status < 0 else f"exit status {status}"
+        self.fault(RunError(f"{process.name} died with {how}: {process.last_words()}"))
+
+    async def stop(self, process: Process) -> None:
+        """End a process that has done its job."""
+        if watcher := self._watchers.pop(process, None):
+            watcher.cancel()
+        with suppress(ProcessLookupError):
+            process.handle.kill()
+        await process.handle.wait()
+
+    def background(self, work: Awaitable[object]) -> None:
+        """Run a task whose exception stops the run."""
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+
+    def _finished(self, task: asyncio.Future[object]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self.fault(error)
+
+    def fault(self, error: BaseException) -> None:
+        """Stop the run for a failure of the harness. The first one stands."""
+        if not self._fault.done():
+            self._fault.set_result(error)
+
+    async def confirm_health(self) -> None:
+        """Give the death of a process time to show, before its effect is taken for a result."""
+        with suppress(TimeoutError):
+            raise await asyncio.wait_for(asyncio.shield(self._fault), 0.05)
+
+    async def guard(self, work: Awaitable[T]) -> T:
+        """Do `work`, unless the harness fails first."""
+        task = asyncio.ensure_future(work)
+        either: list[asyncio.Future[T] | asyncio.Future[BaseException]] = [task, self._fault]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if self._fault.done():
+            task.cancel()
+            raise self._fault.result()
+        return task.result()
+
+    async def close(self) -> None:
+        """End everything that was started."""
+        for task in list(self._tasks):
+            task.cancel()
+        for watcher in self._watchers.values():
+            watcher.cancel()
+        await asyncio.gather(*(self.stop(process) for process in list(self._watchers)))
