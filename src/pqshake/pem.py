@@ -1,0 +1,153 @@
+"""The user's own certificates and key, read before anything is built.
+
+Each reader raises ValueError with a message that names the file and the remedy.
+"""
+
+import base64
+import binascii
+import hashlib
+import re
+import textwrap
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pqshake import algorithms
+
+if TYPE_CHECKING:
+    from cryptography.x509 import Certificate
+
+_LARGEST_FILE_BYTES = 4_000_000
+_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END \1-----", re.S)
+_HOST_NAME = re.compile(r"[A-Za-z0-9_.-]{1,253}")
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A server's certificates, the leaf first."""
+
+    certificates: tuple[str, ...]  # each as tidy PEM
+    signature: str
+    issuers: tuple[str, ...]  # the known algorithms that signed them
+    host_name: str
+
+
+def _blocks(path: Path) -> list[tuple[str, str]]:
+    try:
+        if path.exists() and not path.is_file():
+            raise ValueError(f"{path} is not a file; name a PEM file")
+        with path.open("rb") as stream:
+            data = stream.read(_LARGEST_FILE_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}; name a PEM file") from None
+    if len(data) > _LARGEST_FILE_BYTES:
+        raise ValueError(f"{path} is too large for certificates or a key; name a PEM file")
+    utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
+    text = data.decode("utf-16" if utf16 else "latin-1", errors="replace")
+    blocks = _BLOCK.findall(text)
+    if len(blocks) < text.count("-----BEGIN"):
+        raise ValueError(f"a PEM block in {path} has no matching END line; export it again")
+    return blocks
+
+
+def _tidy(path: Path, kind: str, body: str) -> str:
+    try:
+        data = base64.b64decode(re.sub(r"[\s\xc2]", "", body), validate=True)
+    except (binascii.Error, ValueError):
+        raise ValueError(f"a {kind.lower()} in {path} is damaged; export it again") from None
+    lines = textwrap.wrap(base64.b64encode(data).decode(), 64)
+    return "\n".join([f"-----BEGIN {kind}-----", *lines, f"-----END {kind}-----\n"])
+
+
+def read_key(path: Path) -> str:
+    """Return the private key in a file."""
+    for kind, body in _blocks(path):
+        if kind.endswith("PRIVATE KEY"):
+            if "ENCRYPTED" in kind or "Proc-Type" in body:
+                raise ValueError(f"the key in {path} is encrypted; decrypt it with `openssl pkey`")
+            return _tidy(path, kind, body)
+    raise ValueError(f"{path} holds no private key in PEM form; set `key` to the file that does")
+
+
+@cache
+def read_certificates(path: Path) -> tuple[str, ...]:
+    """Return the certificates in a file."""
+    found = tuple(_tidy(path, kind, body) for kind, body in _blocks(path) if kind == "CERTIFICATE")
+    if not found:
+        raise ValueError(
+            f"{path} holds no certificate in PEM form; convert DER with `openssl x509 -inform der`"
+        )
+    return found
+
+
+def _parse(path: Path, text: str) -> "Certificate":
+    from cryptography import x509  # slow to import, and few runs need it
+
+    try:
+        certificate = x509.load_pem_x509_certificate(text.encode())
+    except ValueError:
+        raise ValueError(f"a certificate in {path} is damaged; export it again") from None
+    first, last = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    if not first <= datetime.now(UTC) <= last:
+        raise ValueError(
+            f"a certificate in {path} is valid from {first:%Y-%m-%d} to {last:%Y-%m-%d};"
+            " connections are verified, so use a current one"
+        )
+    return certificate
+
+
+def _key_algorithm(certificate: "Certificate") -> str:
+    """Return the name of a certificate's key, which need not be one of the listed signatures."""
+    oid = certificate.public_key_algorithm_oid.dotted_string
+    match = next((entry for entry in algorithms.signatures() if entry.oid == oid), None)
+    if match and match.family == "RSA":
+        return f"rsa{getattr(certificate.public_key(), 'key_size', '')}"
+    if match and match.family == "ECDSA":
+        curve: str = getattr(getattr(certificate.public_key(), "curve", None), "name", "")
+        return re.sub(r"^secp(\d+)r1$", r"ecdsap\1", curve)
+    return match.name if match else oid
+
+
+def _host_name(path: Path, leaf: "Certificate") -> str:
+    from cryptography import x509
+
+    names = [
+        name
+        for extension in leaf.extensions
+        if isinstance(extension.value, x509.SubjectAlternativeName)
+        for name in extension.value.get_values_for_type(x509.DNSName)
+    ] or [str(name.value) for name in leaf.subject.get_attributes_for_oid(x509.OID_COMMON_NAME)]
+    for name in names:
+        if _HOST_NAME.fullmatch(host := name.replace("*", "www", 1)):
+            return host
+    raise ValueError(f"the first certificate in {path} names no host; put the server's first")
+
+
+@cache
+def read_chain(path: Path) -> Chain:
+    """Return the server's chain in a file."""
+    texts = read_certificates(path)
+    chain = [_parse(path, text) for text in texts]
+    if any(chain[0].subject == other.issuer != chain[0].issuer for other in chain[1:]) or (
+        len(chain) > 1 and chain[0].subject == chain[0].issuer == chain[1].issuer
+    ):
+        raise ValueError(f"{path} starts with an issuer; put the server's certificate first")
+    by_name = {entry.name: entry for entry in algorithms.signatures()}
+    keys = [_key_algorithm(certificate) for certificate in chain]
+    if keys[0] not in by_name:
+        raise ValueError(f"{path} has a key of type {keys[0]}; see `pqshake list signatures`")
+    by_oid = {entry.oid: entry.name for entry in by_name.values()}
+    last = by_oid.get(chain[-1].signature_algorithm_oid.dotted_string)
+    issuers = tuple(name for name in (*keys[1:], last) if name and name in by_name)
+    return Chain(texts, keys[0], issuers, _host_name(path, chain[0]))
+
+
+def label(certificate: Path | None, key: Path | None, ca: Path | None) -> str:
+    """Return a chain's name in the results: files of one name can hold different chains."""
+    if not certificate:
+        return ""
+    public = "".join((*read_certificates(certificate), *(read_certificates(ca) if ca else ())))
+    digest = hashlib.sha256((public + (key.name if key else "")).encode(errors="replace"))
+    return f"{certificate.name} ({digest.hexdigest()[:6]})"
