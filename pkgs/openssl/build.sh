@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# OpenSSL's shared libraries, its headers and the openssl command.
+# shellcheck source=pkgs/common.sh
+source "$(dirname "$0")/../common.sh"
+
+options=(
+  "linux-$ARCH" shared
+  # Without this P-384 and P-521 are several times slower, which flatters their rivals.
+  enable-ec_nistp_64_gcc_128
+  # Never read the system's configuration or load its modules.
+  --prefix=/nonexistent --openssldir=/nonexistent
+  no-tests no-docs no-makedepend
+  # Left out to build sooner. The other old ciphers stay, as a distribution's OpenVPN and curl
+  # refuse to start on a library without them.
+  no-argon2 no-aria no-camellia no-cmp no-cms no-ct no-dtls no-dynamic-engine no-afalgeng
+  no-padlockeng no-ec2m no-gost no-idea no-legacy no-mdc2 no-ocb no-rc2 no-rfc3779 no-seed
+  no-siphash no-siv no-sm2 no-sm3 no-sm4 no-srtp no-ts no-unstable-qlog no-whirlpool
+)
+
+cd openssl || exit
+perl Configure "${options[@]}"
+make -j"$JOBS" build_generated
+# The default target would compile everything a second time, for the static libraries.
+make -j"$JOBS" libcrypto.so libssl.so apps/openssl
+
+install -D -t "$PREFIX/bin" apps/openssl
+install -D -m 644 -t "$PREFIX/include/openssl" include/openssl/*.h
+mkdir -p "$PREFIX/lib"
+cp -P libcrypto.so* libssl.so* "$PREFIX/lib"
+record_flags "${options[@]}" -O3

@@ -1,0 +1,23 @@
+"""`pqshake setup`: install and build ahead of time."""
+
+import click
+
+from pqshake import console, stack
+from pqshake.stack.needs import FIRST_RUN, FOR_TESTS
+
+_PARTS = "\b\nParts:\n" + "\n".join(f"  {need:12} {what}" for need, what in stack.NEEDS.items())
+
+
+@click.command(epilog=_PARTS)
+@click.argument("parts", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Everything that any experiment needs.")
+def command(parts: tuple[str, ...], everything: bool) -> None:
+    """Install and build now what a run would on first use.
+
+    Without PARTS, that is what `pqshake run loss` needs.
+    """
+    if everything:
+        parts += tuple(need for need in stack.NEEDS if need not in FOR_TESTS)
+    needs = parts or FIRST_RUN
+    stack.ensure(needs)
+    console.say(f"Ready: {', '.join(dict.fromkeys(needs))}.")

@@ -1,0 +1,41 @@
+"""Everything that an experiment runs on: built on first use, or supplied by Nix.
+
+A need is one of `NEEDS`. `ensure` provides a set of them and returns the `Stack` that finds them.
+"""
+
+import os
+from collections.abc import Iterable
+
+from pqshake.stack import nix, packages
+from pqshake.stack.installed import Stack
+from pqshake.stack.needs import NEEDS, closure
+from pqshake.stack.recipes import recipes_for
+
+__all__ = ["NEEDS", "Stack", "ensure", "missing"]
+
+
+def missing(needs: Iterable[str]) -> list[str]:
+    """Return the system packages and components that `ensure` would install, changing nothing."""
+    wanted = closure(needs)
+    unbuilt = [] if nix.in_use() else [r for r in recipes_for(wanted) if not r.is_built]
+    return [package.name for package in packages.absent(wanted, unbuilt)] + [
+        recipe.name for recipe in unbuilt
+    ]
+
+
+def ensure(needs: Iterable[str]) -> Stack:
+    """Install and build whatever is missing, and put the system's sbin folders on PATH."""
+    wanted = closure(needs)
+    os.environ["PATH"] = packages.search_path()
+    recipes = recipes_for(wanted)
+    if nix.in_use():
+        return nix.stack(recipes, packages.absent(wanted, []))
+
+    unbuilt = [recipe for recipe in recipes if not recipe.is_built]
+    absent = packages.absent(wanted, unbuilt)
+    if unbuilt or absent:
+        # Imported here, so that a warm start does not load the progress display.
+        from pqshake.stack.installer import install
+
+        install(absent, unbuilt)
+    return Stack({recipe.name: recipe.component() for recipe in recipes})

@@ -1,0 +1,127 @@
+"""Running one recipe, so that it is either in the cache whole or not at all."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from pqshake.errors import RunError
+from pqshake.stack import cache
+from pqshake.stack.recipes import Recipe
+
+# Runs the script $1. When its input closes, as it does however pqshake ends, it stops every
+# process of the build and removes the workspace $2.
+_SUPERVISOR = """
+exec 3<&0
+(trap '' TERM; read -r _ <&3; kill -TERM 0; rm -rf "$2" || { sleep 2; rm -rf "$2"; }) &>/dev/null &
+exec bash "$1" </dev/null 3<&-
+"""
+
+
+def build(recipe: Recipe, cancel: threading.Event, advance: Callable[[int], None]) -> None:
+    """Build a recipe whose inputs are built, telling `advance` how many lines it has printed."""
+    with cache.lock(recipe.prefix.name, cancel):
+        if not recipe.is_built:
+            compile_into(recipe, recipe.prefix, {}, cancel, advance)
+
+
+def compile_into(
+    recipe: Recipe,
+    prefix: Path,
+    toolchain: dict[str, str],
+    cancel: threading.Event,
+    advance: Callable[[int], None],
+) -> None:
+    """Run the recipe's script; the builds that it rests on are beside `prefix`."""
+    archive = recipe.source.archive() if recipe.source else None
+    with tempfile.TemporaryDirectory(
+        prefix="pqshake-build-", dir=_plain_temporary_folder(), ignore_cleanup_errors=True
+    ) as name:
+        workspace = Path(name)
+        folder = _lay_out(recipe, archive, workspace)
+        variables = _variables(recipe, workspace, prefix.parent) | toolchain
+        log = cache.folder("logs") / f"{prefix.name}.log"
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(
+                ["bash", "-c", _SUPERVISOR, "-", workspace / recipe.script, workspace],
+                cwd=folder,
+                env=variables,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            ) as script,
+        ):
+            while script.poll() is None:
+                if cancel.wait(0.2):
+                    raise cache.Cancelled
+                advance(log.read_bytes().count(b"\n"))
+            if script.returncode != 0:
+                raise RunError(_failure(recipe, log))
+            _publish(workspace / "out", prefix)
+
+
+def _plain_temporary_folder() -> str:
+    """Configure scripts and makefiles break on a path with a space, so builds avoid them."""
+    usual = os.path.realpath(tempfile.gettempdir())
+    return usual if re.fullmatch(r"[\w/.+-]+", usual, re.ASCII) else "/tmp"
+
+
+def _lay_out(recipe: Recipe, archive: Path | None, workspace: Path) -> Path:
+    """Write the scripts and unpack the source; return the folder to build in."""
+    for name, content in recipe.files.items():
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).write_bytes(content)
+    if archive is None:
+        return workspace / "native"
+    folder = workspace / "source"
+    folder.mkdir()
+    with archive.open("rb") as file:
+        unpack = ["tar", "-xzf", "-", "--strip-components=1", "--no-same-owner"]
+        done = subprocess.run(unpack, stdin=file, cwd=folder, capture_output=True, check=False)
+    if done.returncode != 0:
+        raise RunError(f"could not unpack {archive}: {done.stderr.decode(errors='replace')[-300:]}")
+    return folder
+
+
+def _variables(recipe: Recipe, workspace: Path, builds: Path) -> dict[str, str]:
+    """Return the script's whole environment; the user's could change what is built."""
+    variables = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+    run_path = ["$ORIGIN/../lib"]
+    for variable, needed in recipe.inputs.items():
+        (workspace / variable).symlink_to(builds / needed.prefix.name)
+        variables[variable] = str(workspace / variable)
+        run_path.append(f"$ORIGIN/../../{needed.prefix.name}/lib")
+    return (
+        variables
+        | recipe.settings
+        | {
+            "PREFIX": str(workspace / "out"),
+            "JOBS": str(len(os.sched_getaffinity(0))),
+            "PYTHON": sys.executable,
+            "TMPDIR": str(workspace),
+            "LD_RUN_PATH": ":".join(run_path),
+        }
+    )
+
+
+def _publish(built: Path, prefix: Path) -> None:
+    partial = prefix.with_name(f".{prefix.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    shutil.copytree(built, partial, symlinks=True)
+    partial.rename(prefix)
+
+
+def _failure(recipe: Recipe, log: Path) -> str:
+    lines = log.read_text("utf-8", errors="replace").splitlines()
+    ending = "\n".join(line[:200] for line in lines[-15:])
+    return (
+        f"{recipe.name} did not build. Finished components are kept, so mend the cause and run "
+        f"the command again. The log, {log}, ends:\n{ending}"
+    )

@@ -1,0 +1,74 @@
+"""A stack that is ready to use: where its programs are, and what they were built from."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from pqshake.errors import RunError
+
+# The components that hold each stack's programs.
+_PROGRAMS = {
+    "oqs": ("openssl", "nginx", "native"),
+    "openssl-3.5": ("openssl-3.5", "nginx-on-3.5", "native-on-3.5"),
+}
+
+
+@dataclass(frozen=True)
+class Component:
+    """One finished build."""
+
+    prefix: Path
+    version: str
+    sha256: str
+    recipe: str
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The finished builds, by name. A `stack` argument is "oqs" or "openssl-3.5"."""
+
+    components: dict[str, Component]
+
+    def tool(self, name: str, stack: str = "oqs") -> Path:
+        """Return the path of a measured program, or of a system tool."""
+        # The system may have an openssl or an nginx too, which must never stand in for ours.
+        if name in ("openssl", "nginx") or name.startswith("pqshake-"):
+            paths = (self._prefix(component) / "bin" / name for component in _PROGRAMS[stack])
+            found = next((str(path) for path in paths if path.exists()), None)
+        else:
+            found = shutil.which(name)
+        if found is None:
+            raise RunError(f"{name} is not installed; `pqshake setup --all` installs everything")
+        return Path(found)
+
+    def env(self, stack: str = "oqs") -> dict[str, str]:
+        """Return the variables that put a process on the measured libraries."""
+        libraries = self._prefix(_PROGRAMS[stack][0]) / "lib"
+        if stack == "oqs":
+            provider = self._prefix("oqs-provider")
+            config, modules = provider / "etc/openssl.cnf", provider / "lib/ossl-modules"
+        else:
+            # OpenSSL 3.5 needs no configuration, and must not inherit the provider's.
+            config, modules = Path("/dev/null"), libraries / "ossl-modules"
+        return {
+            "OPENSSL_CONF": str(config),
+            "OPENSSL_MODULES": str(modules),
+            "LD_LIBRARY_PATH": str(libraries),
+        }
+
+    def provenance(self) -> dict[str, dict[str, str]]:
+        """Return each component's version, source hash, recipe, and compiler and build flags."""
+        return {
+            name: {
+                "version": component.version,
+                "sha256": component.sha256,
+                "recipe": component.recipe,
+                "flags": (component.prefix / "share/pqshake/flags").read_text("utf-8").strip(),
+            }
+            for name, component in self.components.items()
+        }
+
+    def _prefix(self, name: str) -> Path:
+        if name not in self.components:
+            raise RunError(f"this run did not ask for the component {name}")
+        return self.components[name].prefix

@@ -1,0 +1,35 @@
+"""The stack under Nix, where everything is built already and nothing may be installed.
+
+The flake's wrapper sets PQSHAKE_STACK to a JSON file that gives each component's store path.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pqshake.errors import RunError
+from pqshake.stack.installed import Stack
+from pqshake.stack.packages import Package
+from pqshake.stack.recipes import Recipe
+
+_VARIABLE = "PQSHAKE_STACK"
+
+
+def in_use() -> bool:
+    return bool(os.environ.get(_VARIABLE))
+
+
+def stack(recipes: Sequence[Recipe], absent: Sequence[Package]) -> Stack:
+    """Return Nix's builds of the recipes."""
+    if absent:
+        raise RunError(
+            f"this Nix environment lacks {', '.join(package.name for package in absent)}; "
+            "`nix develop` has everything"
+        )
+    paths = json.loads(Path(os.environ[_VARIABLE]).read_text("utf-8"))
+    # The provider comes with all of the slow signature families or with none.
+    if any(recipe.name.startswith("liboqs-") for recipe in recipes):
+        paths["oqs-provider"] = paths["oqs-provider-full"]
+    prefixes = {recipe: Path(paths[recipe.name]) for recipe in recipes}
+    return Stack({r.name: r.component(prefix, prefix.name) for r, prefix in prefixes.items()})

@@ -1,0 +1,136 @@
+"""The system packages that each need calls for, and which of them this machine lacks."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from pathlib import Path
+
+from pqshake.resources import resource
+from pqshake.stack.recipes import Recipe
+from pqshake.stack.sources import find_cargo
+
+_SBIN = ("/usr/local/sbin", "/usr/sbin", "/sbin")
+
+# By need: each Debian package, and the programs that show it to be there.
+_PROGRAMS: dict[str, dict[str, tuple[str, ...]]] = {
+    "testbed": {
+        "mininet": ("mnexec",),
+        "openvswitch-switch": ("ovs-vswitchd", "ovs-vsctl", "ovsdb-server", "ovsdb-tool"),
+        "iproute2": ("ip", "tc"),
+        "ethtool": ("ethtool",),
+        "net-tools": ("ifconfig", "arp"),
+        "iputils-ping": ("ping",),
+        "procps": ("sysctl",),
+        "util-linux": ("unshare", "nsenter"),
+        "mount": ("mount",),
+    },
+    "report": {"r-base-core": ("Rscript",), "pandoc": ("pandoc",)},
+    "openvpn": {"openvpn": ("openvpn",)},
+    "tshark": {"tshark": ("tshark",)},
+    "hyperfine": {"hyperfine": ("hyperfine",)},
+    "prometheus": {"prometheus": ("prometheus",)},
+    "develop": {"shellcheck": ("shellcheck",)},
+}
+_TOOLCHAIN = {
+    "gcc": ("cc",),
+    "g++": ("c++",),
+    "make": ("make",),
+    "cmake": ("cmake",),
+    "ninja-build": ("ninja",),
+}
+# By need: the field of DESCRIPTION that lists its R packages.
+_R_FIELDS = {"report": "Imports", "develop": "Suggests"}
+_PART_OF_R = {
+    "base",
+    "graphics",
+    "grDevices",
+    "grid",
+    "methods",
+    "parallel",
+    "stats",
+    "tools",
+    "utils",
+}
+
+
+@dataclass(frozen=True)
+class Package:
+    """A package of Debian and Ubuntu."""
+
+    name: str
+    for_building: bool = False
+    preferred: tuple[str, ...] = ()
+    """Other names for it, which are taken first where the distribution has them."""
+
+
+def search_path() -> str:
+    """Return PATH with the sbin folders, which an ordinary user's lacks on Debian."""
+    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    return os.pathsep.join(folders + [folder for folder in _SBIN if folder not in folders])
+
+
+def absent(needs: Set[str], unbuilt: Sequence[Recipe]) -> list[Package]:
+    """Return what is missing to build `unbuilt` and then to serve `needs`."""
+    names = [name for need in _PROGRAMS if need in needs for name in _lacking(_PROGRAMS[need])]
+    libraries = [name for need in _R_FIELDS if need in needs for name in _r_packages(need)]
+    names += [f"r-cran-{name.lower()}" for name in _lacking_in_r(libraries)]
+    return _absent_for_building(unbuilt) + [Package(name) for name in names]
+
+
+def _absent_for_building(unbuilt: Sequence[Recipe]) -> list[Package]:
+    if not unbuilt:
+        return []
+    names = _lacking(_TOOLCHAIN)
+    if not _succeeds("cc", "-E", "-include", "stdio.h", "-x", "c", os.devnull):
+        names.append("libc6-dev")
+    # Every Debian has a perl, but not these modules.
+    if not _succeeds("perl", "-MFindBin", "-MIPC::Cmd", "-e", "1"):
+        names.append("perl")
+    found = [Package(name, for_building=True) for name in names]
+    if any(r.source and not r.source.downloaded() for r in unbuilt) and not find_cargo():
+        newer = ("cargo-web", "cargo-1.85", "cargo-1.82")
+        found += [Package("cargo", True, newer), Package("ca-certificates", True)]
+    return found
+
+
+def _lacking(packages: Mapping[str, tuple[str, ...]]) -> list[str]:
+    path = search_path()
+    return [
+        name
+        for name, programs in packages.items()
+        if not all(shutil.which(program, path=path) for program in programs)
+    ]
+
+
+def _succeeds(*command: str) -> bool:
+    return (
+        shutil.which(command[0]) is not None
+        and subprocess.run(command, capture_output=True, check=False).returncode == 0
+    )
+
+
+def _r_packages(need: str) -> list[str]:
+    description = resource("DESCRIPTION").read_text("utf-8")
+    field = re.search(rf"^{_R_FIELDS[need]}:(.*(?:\n[ \t].*)*)", description, re.MULTILINE)
+    names = re.findall(r"(?:^|,)\s*([\w.]+)", field[1]) if field else []
+    return [name for name in names if name not in _PART_OF_R]
+
+
+def _lacking_in_r(names: list[str]) -> list[str]:
+    rscript = shutil.which("Rscript")
+    if rscript is None or not names:
+        return names
+
+    def not_in(libraries: Sequence[Path]) -> list[str]:
+        return [name for name in names if not any((lib / name).is_dir() for lib in libraries)]
+
+    # Starting R takes a quarter of a second, so look in the usual places before asking it.
+    home = Path(rscript).resolve().parents[1] / "lib/R"
+    if not not_in([home / "site-library", home / "library"]):
+        return []
+    ask = [rscript, "--default-packages=NULL", "-e", "writeLines(.libPaths())"]
+    said = subprocess.run(ask, capture_output=True, check=False).stdout
+    return not_in([Path(os.fsdecode(line)) for line in said.splitlines()])

@@ -1,0 +1,127 @@
+"""What is built from what, and the key under which each build is cached."""
+
+import hashlib
+import os
+import platform
+import re
+import tomllib
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pqshake import __version__
+from pqshake.resources import resource
+from pqshake.stack import cache
+from pqshake.stack.installed import Component
+from pqshake.stack.needs import SLOW_FAMILIES
+from pqshake.stack.sources import Source
+
+_COMMENT = re.compile(rb"^[ \t]*(#.*)?\n", re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """One run of a build script in pkgs/."""
+
+    name: str
+    script: str
+    source: Source | None
+    """None for pqshake's own C sources, which are among `files`."""
+    files: dict[str, bytes]
+    """Read once, so that what is built is what was hashed, even while they are being edited."""
+    inputs: dict[str, "Recipe"] = field(default_factory=dict)
+    """The builds that it rests on, by the variable that gives the script their prefix."""
+    settings: dict[str, str] = field(default_factory=dict)
+    log_lines: int = 100
+    """About how much the script prints, for the progress bar."""
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of everything that decides the result; comments in scripts do not."""
+        facts = (
+            platform.machine(),
+            os.confstr("CS_GNU_LIBC_VERSION"),
+            self.source and self.source.sha256,
+            _digest(self.files),
+            sorted(self.settings.items()),
+            sorted((variable, recipe.key) for variable, recipe in self.inputs.items()),
+        )
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+    @property
+    def prefix(self) -> Path:
+        """Where the build is kept. The folder appears in one step, when it is complete."""
+        return cache.root() / "builds" / f"{self.name}-{self.key}"
+
+    @property
+    def is_built(self) -> bool:
+        return os.path.isdir(self.prefix)
+
+    def component(self, prefix: Path | None = None, key: str | None = None) -> Component:
+        """Describe the finished build; one made by Nix has its own prefix and key."""
+        return Component(
+            prefix=prefix or self.prefix,
+            version=self.source.version if self.source else __version__,
+            sha256=self.source.sha256 if self.source else _digest(self.files),
+            recipe=key or self.key,
+        )
+
+
+def recipes_for(needs: Set[str]) -> list[Recipe]:
+    """Return the builds that the needs call for, each after those that it rests on."""
+    if "tls" not in needs:
+        return []
+    with resource("pkgs/sources.toml").open("rb") as file:
+        pins = {name: Source(**pin) for name, pin in tomllib.load(file).items()}
+    recipes: list[Recipe] = []
+
+    def add(name: str, kind: str, lines: int, part: str = "", **inputs: Recipe) -> Recipe:
+        files = _script_files(kind)
+        if kind == "native":
+            files |= _read("native", ("*.c", "*.h", "*.mk", "Makefile"))
+        source = pins.get(name, pins.get(kind))
+        settings = {"PART": part} if part else {}
+        script = f"pkgs/{kind}/build.sh"
+        recipes.append(Recipe(name, script, source, files, inputs, settings, lines))
+        return recipes[-1]
+
+    openssl = add("openssl", "openssl", 2000)
+    parts = {"LIBOQS": add("liboqs", "liboqs", 560, "core", OPENSSL=openssl)}
+    for family in SLOW_FAMILIES:
+        if family in needs:
+            part = add(f"liboqs-{family}", "liboqs", 400, family, OPENSSL=openssl)
+            parts[f"LIBOQS_{family.upper()}"] = part
+    add("oqs-provider", "oqs-provider", 12, "", OPENSSL=openssl, **parts)
+    add("nginx", "nginx", 500, OPENSSL=openssl)
+    quic = {"MSQUIC": add("msquic", "msquic", 300, OPENSSL=openssl)} if "msquic" in needs else {}
+    add("native", "native", 10, "", OPENSSL=openssl, **quic)
+
+    if "openssl-3.5" in needs:
+        newer = add("openssl-3.5", "openssl", 2100)
+        add("nginx-on-3.5", "nginx", 500, OPENSSL=newer)
+        add("native-on-3.5", "native", 10, OPENSSL=newer)
+    return recipes
+
+
+def _script_files(kind: str) -> dict[str, bytes]:
+    """Return a component's folder of pkgs/, and the shared scripts that it sources."""
+    files = _read(f"pkgs/{kind}", ("*.sh", "*.py", "*.cnf", "*.cmake"))
+    for shared in re.findall(rb"/\.\./(\w+\.sh)", files[f"pkgs/{kind}/build.sh"]):
+        name = f"pkgs/{shared.decode()}"
+        files[name] = resource(name).read_bytes()
+    return files
+
+
+def _read(folder: str, patterns: Iterable[str]) -> dict[str, bytes]:
+    top = resource(folder)
+    paths = (path for pattern in patterns for path in top.rglob(pattern))
+    return {f"{folder}/{path.relative_to(top)}": path.read_bytes() for path in paths}
+
+
+def _digest(files: dict[str, bytes]) -> str:
+    contents = sorted(
+        (name, _COMMENT.sub(b"", text) if name.endswith(".sh") else text)
+        for name, text in files.items()
+    )
+    return hashlib.sha256(repr(contents).encode()).hexdigest()

@@ -1,0 +1,82 @@
+"""The pinned source archives: downloaded by cargo, and used only if their hash is right."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from pqshake.errors import RunError
+
+# `cargo info` downloads one crate without its dependencies, and came with this version.
+_OLDEST_CARGO = (1, 82)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One entry of pkgs/sources.toml."""
+
+    version: str
+    crate: str
+    crate_version: str
+    sha256: str
+
+    def downloaded(self) -> Path | None:
+        """Return the archive in cargo's own cache, if it is there."""
+        home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+        return min(
+            home.glob(f"registry/cache/*/{self.crate}-{self.crate_version}.crate"), default=None
+        )
+
+    def archive(self) -> Path:
+        """Return the checked archive, downloading it if need be."""
+        path = self.downloaded() or self._download()
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        if found != self.sha256:
+            raise RunError(
+                f"{path} has the SHA-256 {found}, not the pinned {self.sha256}, so it was not "
+                "built; delete it to download it again"
+            )
+        return path
+
+    def _download(self) -> Path:
+        name = f"{self.crate}@{self.crate_version}"
+        cargo = find_cargo()
+        if cargo is None:
+            raise RunError(f"downloading {name} needs cargo 1.82 or later; install it")
+        # A versioned cargo finds its own rustc only beside its real file.
+        path = f"{os.environ['PATH']}:{Path(cargo).resolve().parent}"
+        # In a folder with a Cargo.toml, cargo would answer for that project.
+        with tempfile.TemporaryDirectory() as empty:
+            done = subprocess.run(
+                [cargo, "info", "--registry", "crates-io", name],
+                cwd=empty,
+                env=os.environ | {"PATH": path},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                check=False,
+            )
+        archive = self.downloaded()
+        if archive is None:
+            raise RunError(
+                f"cargo could not download {name}; check the network and run the command again.\n"
+                + done.stderr.strip()
+            )
+        return archive
+
+
+def find_cargo() -> str | None:
+    """Return a cargo that is new enough; Ubuntu gives those a name with the version in it."""
+    versioned = sorted(Path("/usr/bin").glob("cargo-1.*"), reverse=True)
+    for cargo in filter(None, map(shutil.which, ["cargo", *map(str, versioned)])):
+        said = subprocess.run([cargo, "--version"], capture_output=True, check=False).stdout
+        version = re.match(rb"cargo (\d+)\.(\d+)", said)
+        if version and (int(version[1]), int(version[2])) >= _OLDEST_CARGO:
+            return cargo
+    return None
