@@ -1,0 +1,12 @@
+LINK_MODEL := link/channel.c link/shape.c link/schedule.c link/frame.c link/flow.c \
+	link/capture.c link/emulator.c link/control.c $(FIELDS)
+
+PROGRAMS += $(BUILD)/pqshake-link
+$(BUILD)/pqshake-link: link/main.c link/wire.c $(LINK_MODEL)
+	$(COMPILE)
+
+TESTS += $(BUILD)/test-channel $(BUILD)/test-emulator
+$(BUILD)/test-channel: link/test_channel.c link/channel.c link/shape.c $(FIELDS)
+	$(COMPILE_TEST) -lm
+$(BUILD)/test-emulator: link/test_emulator.c $(LINK_MODEL)
+	$(COMPILE_TEST)

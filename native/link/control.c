@@ -1,0 +1,172 @@
+#include "link/control.h"
+
+#include "common/clock.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define QUIET_MAX_NS (86400 * NS_PER_S)
+
+struct request {
+    struct emulator *emulator;
+    struct fields fields;
+    int64_t now_ns;
+};
+
+static bool accept(const struct request *request)
+{
+    fputs("ok", request->emulator->out);
+    return true;
+}
+
+static bool add_link(const struct request *request)
+{
+    struct emulator *emulator = request->emulator;
+    int64_t up, down, captured;
+    if (emulator->link_count == LINKS_MAX ||
+        !fields_integer(&request->fields, "up", 1, INT_MAX, &up) ||
+        !fields_integer(&request->fields, "down", 1, INT_MAX, &down) ||
+        !fields_integer(&request->fields, "captured", 0, 1, &captured))
+        return false;
+    emulator->links[emulator->link_count++] =
+        (struct link){.entry = {(int)up, (int)down}, .captured = captured};
+    return accept(request);
+}
+
+static bool add_shape(const struct request *request)
+{
+    struct emulator *emulator = request->emulator;
+    struct shape *shape = emulator->shape_count < SHAPES_MAX ? shape_read(&request->fields) : NULL;
+    if (!shape)
+        return false;
+    emulator->shapes[emulator->shape_count++] = shape;
+    return accept(request);
+}
+
+/* Reads a number from `min` to below `limit`, and steps over the separator after it. */
+static bool take_number(const char **text, int min, int limit, int *number)
+{
+    char *end;
+    long value = strtol(*text, &end, 10);
+    if (end == *text || value < min || value >= limit)
+        return false;
+    *number = (int)value;
+    *text = *end ? end + 1 : end;
+    return true;
+}
+
+static bool take_lane(const struct emulator *emulator, const char **text, int *link,
+                      const struct shape *shapes[2])
+{
+    if (!take_number(text, 0, emulator->link_count, link))
+        return false;
+    for (int direction = UP, shape; direction <= DOWN; direction++) {
+        if (!take_number(text, -1, emulator->shape_count, &shape))
+            return false;
+        shapes[direction] = shape < 0 ? NULL : emulator->shapes[shape];
+    }
+    return true;
+}
+
+/* Starts the lanes of a request: for `flow`, or without one as the links' shared state. */
+static bool start_lanes(const struct request *request, struct flow *flow)
+{
+    const char *lanes = fields_text(&request->fields, "lanes");
+    int64_t seed;
+    if (!lanes || !fields_integer(&request->fields, "seed", 0, INT64_MAX, &seed))
+        return false;
+    while (*lanes) {
+        int link;
+        const struct shape *shapes[2];
+        if (!take_lane(request->emulator, &lanes, &link, shapes))
+            return false;
+        struct channel own[2], *channels = flow ? own : request->emulator->links[link].shared;
+        for (int direction = UP; direction <= DOWN; direction++) {
+            if (!flow)
+                channel_stop(&channels[direction]);
+            channel_start(&channels[direction], shapes[direction], (uint64_t)seed,
+                          (uint64_t)(2 * link + direction), request->now_ns);
+        }
+        if (flow)
+            flow_add_lane(flow, link, channels);
+    }
+    return true;
+}
+
+static bool share(const struct request *request)
+{
+    return start_lanes(request, NULL) && accept(request);
+}
+
+static bool open_flow(const struct request *request)
+{
+    struct emulator *emulator = request->emulator;
+    int64_t port, quiet_ns;
+    if (!fields_integer(&request->fields, "port", 1, UINT16_MAX, &port) ||
+        !fields_integer(&request->fields, "quiet_ns", 0, QUIET_MAX_NS, &quiet_ns) ||
+        emulator->flow_at[port])
+        return false;
+    struct flow *flow = flow_new(++emulator->flows_opened, (uint16_t)port, quiet_ns);
+    if (fields_text(&request->fields, "lanes") && !start_lanes(request, flow)) {
+        flow_free(flow);
+        return false;
+    }
+    emulator_add_flow(emulator, flow);
+    return accept(request);
+}
+
+static bool close_flow(const struct request *request)
+{
+    struct emulator *emulator = request->emulator;
+    int64_t port, end_ns;
+    if (!fields_integer(&request->fields, "port", 1, UINT16_MAX, &port) ||
+        !fields_integer(&request->fields, "end_ns", 0, INT64_MAX, &end_ns) ||
+        !emulator->flow_at[port])
+        return false;
+    accept(request);
+    flow_report(emulator->flow_at[port], end_ns, emulator->out);
+    emulator_remove_flow(emulator, emulator->flow_at[port]);
+    return true;
+}
+
+static bool capture(const struct request *request)
+{
+    const char *path = fields_text(&request->fields, "path");
+    capture_stop(&request->emulator->capture);
+    if (path)
+        capture_start(&request->emulator->capture, path);
+    return accept(request);
+}
+
+static bool stats(const struct request *request)
+{
+    const struct emulator *emulator = request->emulator;
+    accept(request);
+    fprintf(emulator->out,
+            "\tsent=%" PRId64 "\tlate=%" PRId64 "\tlate_max_ns=%" PRId64 "\tmissed=%" PRId64
+            "\twaiting=%zu",
+            emulator->sent, emulator->late, emulator->late_max_ns, emulator->missed,
+            emulator->schedule.count);
+    return true;
+}
+
+static const struct {
+    const char *verb;
+    bool (*run)(const struct request *request);
+} commands[] = {
+    {"link", add_link},    {"shape", add_shape}, {"share", share}, {"open", open_flow},
+    {"close", close_flow}, {"capture", capture}, {"stats", stats},
+};
+
+void control_execute(struct emulator *emulator, char *line, int64_t now_ns)
+{
+    struct request request = {.emulator = emulator, .now_ns = now_ns};
+    bool done = false;
+    if (fields_parse(&request.fields, line))
+        for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
+            if (strcmp(commands[i].verb, request.fields.verb) == 0)
+                done = commands[i].run(&request);
+    fputs(done ? "\n" : "error\n", emulator->out);
+}

@@ -1,0 +1,21 @@
+/* The emulator's commands. Each gets one line in answer, in order: `ok` with any fields, or `error`.
+ * Links and shapes are numbered from 0 as they are added; shape -1 passes everything at once.
+ *
+ *   link     up= down= captured=            the interfaces, by index, where each direction enters
+ *   shape    delay_ns= ...                  see shape.h
+ *   share    seed= lanes=LINK:UP:DOWN,...   restarts the shared state of those links
+ *   open     port= quiet_ns= [seed= lanes=] records a flow; with lanes, gives it private state
+ *   close    port= end_ns=                  answers with the flow's record, see flow.c
+ *   capture  [path=]                        starts a capture, or ends it
+ *   stats
+ *
+ * Between answers come the events `asleep port=` and `awake port=`.
+ */
+#ifndef PQSHAKE_CONTROL_H
+#define PQSHAKE_CONTROL_H
+
+#include "link/emulator.h"
+
+void control_execute(struct emulator *emulator, char *line, int64_t now_ns);
+
+#endif

@@ -1,0 +1,151 @@
+#include "link/emulator.h"
+
+#include "common/clock.h"
+#include "link/memory.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+static const char *const fate_comments[] = {NULL, "lost on the link", "dropped: queue full"};
+
+static bool find_entry(const struct emulator *emulator, int interface, int *link,
+                       enum direction *direction)
+{
+    for (*link = 0; *link < emulator->link_count; ++*link)
+        for (*direction = UP; *direction <= DOWN; ++*direction)
+            if (emulator->links[*link].entry[*direction] == interface)
+                return true;
+    return false;
+}
+
+static uint16_t client_port(struct link *link, enum direction direction,
+                            const struct frame_facts *facts)
+{
+    if (facts->later_fragment)
+        return facts->datagram == link->fragmented[direction] ? link->fragmented_port[direction] : 0;
+    uint16_t port = direction == UP ? facts->source_port : facts->destination_port;
+    if (facts->more_fragments) {
+        link->fragmented[direction] = facts->datagram;
+        link->fragmented_port[direction] = port;
+    }
+    return port;
+}
+
+static void set_asleep(struct emulator *emulator, struct flow *flow, bool asleep)
+{
+    if (flow->asleep != asleep)
+        fprintf(emulator->out, "%s\tport=%d\n", asleep ? "asleep" : "awake", flow->port);
+    flow->asleep = asleep;
+}
+
+void emulator_receive(struct emulator *emulator, int interface, const uint8_t *frame, size_t length,
+                      int64_t arrival_ns)
+{
+    int index;
+    enum direction direction;
+    if (!find_entry(emulator, interface, &index, &direction))
+        return;
+    struct link *link = &emulator->links[index];
+    struct sighting seen = {.arrival_ns = arrival_ns,
+                            .due_ns = arrival_ns,
+                            .length = length,
+                            .facts = frame_read(frame, length),
+                            .direction = direction};
+
+    /* A client ends its trial with a reset, which must arrive for the server to forget it. */
+    bool exempt = direction == UP && seen.facts.reset;
+    uint16_t port = client_port(link, direction, &seen.facts);
+    struct flow *flow = exempt ? NULL : emulator->flow_at[port];
+    struct channel *own = flow ? flow_channel(flow, index, direction) : NULL;
+    if (!exempt)
+        seen.fate =
+            channel_offer(own ? own : &link->shared[direction], arrival_ns, length, &seen.due_ns);
+    if (link->captured && direction == UP)
+        capture_write(&emulator->capture, arrival_ns, frame, length, fate_comments[seen.fate]);
+    if (flow)
+        flow_saw(flow, index, seen);
+    if (seen.fate != FATE_SENT)
+        return;
+    if (flow)
+        set_asleep(emulator, flow, false);
+
+    struct parcel *parcel = or_exit(malloc(sizeof *parcel + length));
+    *parcel = (struct parcel){.due_ns = seen.due_ns,
+                              .flow_serial = flow ? flow->serial : 0,
+                              .port = port,
+                              .dies_with_flow = own != NULL,
+                              .link = index,
+                              .direction = (int)direction,
+                              .length = length};
+    memcpy(parcel->frame, frame, length);
+    schedule_add(&emulator->schedule, parcel);
+}
+
+static void send_parcel(struct emulator *emulator, const struct parcel *parcel, int64_t now_ns)
+{
+    const struct link *link = &emulator->links[parcel->link];
+    emulator->transmit(emulator->context, link->entry[!parcel->direction], parcel->frame,
+                       parcel->length);
+    if (link->captured && parcel->direction == DOWN)
+        capture_write(&emulator->capture, now_ns, parcel->frame, parcel->length, NULL);
+    emulator->sent++;
+    emulator->late += now_ns - parcel->due_ns > NS_PER_MS;
+    emulator->late_max_ns = MAX(emulator->late_max_ns, now_ns - parcel->due_ns);
+}
+
+bool emulator_release(struct emulator *emulator, int64_t now_ns)
+{
+    struct parcel *parcel = schedule_take(&emulator->schedule, now_ns);
+    if (!parcel)
+        return false;
+    struct flow *flow = emulator->flow_at[parcel->port];
+    bool open = flow && flow->serial == parcel->flow_serial;
+    if (open)
+        flow_delivered(flow, parcel->due_ns, now_ns);
+    if (open || !parcel->dies_with_flow)
+        send_parcel(emulator, parcel, now_ns);
+    free(parcel);
+    return true;
+}
+
+int64_t emulator_check_sleep(struct emulator *emulator, int64_t now_ns)
+{
+    int64_t next_ns = INT64_MAX;
+    for (struct flow *flow = emulator->flows; flow; flow = flow->next) {
+        if (flow_bedtime_ns(flow) <= now_ns)
+            set_asleep(emulator, flow, true);
+        next_ns = MIN(next_ns, flow_bedtime_ns(flow));
+    }
+    return next_ns;
+}
+
+void emulator_add_flow(struct emulator *emulator, struct flow *flow)
+{
+    flow->next = emulator->flows;
+    emulator->flows = emulator->flow_at[flow->port] = flow;
+}
+
+void emulator_remove_flow(struct emulator *emulator, struct flow *flow)
+{
+    struct flow **at = &emulator->flows;
+    while (*at != flow)
+        at = &(*at)->next;
+    *at = flow->next;
+    emulator->flow_at[flow->port] = NULL;
+    flow_free(flow);
+}
+
+void emulator_free(struct emulator *emulator)
+{
+    while (emulator->flows)
+        emulator_remove_flow(emulator, emulator->flows);
+    for (int i = 0; i < emulator->link_count; i++) {
+        channel_stop(&emulator->links[i].shared[UP]);
+        channel_stop(&emulator->links[i].shared[DOWN]);
+    }
+    for (int i = 0; i < emulator->shape_count; i++)
+        shape_free(emulator->shapes[i]);
+    schedule_free(&emulator->schedule);
+    capture_stop(&emulator->capture);
+    free(emulator);
+}

@@ -1,0 +1,52 @@
+/* All the emulated links of a testbed. It reads no clock and no socket, so tests can drive it. */
+#ifndef PQSHAKE_EMULATOR_H
+#define PQSHAKE_EMULATOR_H
+
+#include "link/capture.h"
+#include "link/flow.h"
+#include "link/schedule.h"
+
+#define LINKS_MAX 1024
+#define SHAPES_MAX 65536
+
+struct link {
+    int entry[2];             /* the interface on which frames of each direction come in */
+    bool captured;            /* next to a client */
+    struct channel shared[2]; /* for frames without private state */
+    uint64_t fragmented[2];   /* the last packet that came in fragments, and its port */
+    uint16_t fragmented_port[2];
+};
+
+struct emulator {
+    void (*transmit)(void *context, int interface, const uint8_t *frame, size_t length);
+    void *context;
+    FILE *out; /* answers and events */
+
+    struct link links[LINKS_MAX];
+    int link_count;
+    struct shape *shapes[SHAPES_MAX];
+    int shape_count;
+    struct flow *flows, *flow_at[UINT16_MAX + 1];
+    uint64_t flows_opened;
+    struct schedule schedule;
+    struct capture capture;
+
+    /* `late` frames left more than a millisecond after they were due; `missed` ones were lost by
+     * the emulator itself, not by its model. */
+    int64_t sent, late, late_max_ns, missed;
+};
+
+void emulator_receive(struct emulator *emulator, int interface, const uint8_t *frame, size_t length,
+                      int64_t arrival_ns);
+
+/* Sends the next frame if it is due, and says whether it did. */
+bool emulator_release(struct emulator *emulator, int64_t now_ns);
+
+/* Reports the flows that have fallen asleep, and returns when the next may. */
+int64_t emulator_check_sleep(struct emulator *emulator, int64_t now_ns);
+
+void emulator_add_flow(struct emulator *emulator, struct flow *flow);
+void emulator_remove_flow(struct emulator *emulator, struct flow *flow);
+void emulator_free(struct emulator *emulator);
+
+#endif

@@ -1,0 +1,120 @@
+#include "link/flow.h"
+
+#include "common/clock.h"
+#include "link/memory.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+/* A sender that has just sent one packet may be about to send the next. */
+#define BURST_GAP_NS (200 * NS_PER_US)
+#define TIMELINE_PACKETS 2000
+
+struct flow *flow_new(uint64_t serial, uint16_t port, int64_t quiet_ns)
+{
+    struct flow *flow = or_exit(malloc(sizeof *flow));
+    *flow = (struct flow){
+        .serial = serial, .port = port, .quiet_ns = quiet_ns, .first_link = {-1, -1}};
+    return flow;
+}
+
+void flow_add_lane(struct flow *flow, int link, const struct channel channels[2])
+{
+    flow->lanes = or_exit(reallocarray(flow->lanes, flow->lane_count + 1, sizeof *flow->lanes));
+    flow->lanes[flow->lane_count++] = (struct lane){link, {channels[UP], channels[DOWN]}};
+}
+
+struct channel *flow_channel(struct flow *flow, int link, enum direction direction)
+{
+    for (size_t i = 0; i < flow->lane_count; i++)
+        if (flow->lanes[i].link == link)
+            return &flow->lanes[i].channels[direction];
+    return NULL;
+}
+
+void flow_saw(struct flow *flow, int link, struct sighting sighting)
+{
+    if (flow->first_link[sighting.direction] < 0)
+        flow->first_link[sighting.direction] = link;
+    sighting.first_hop = flow->first_link[sighting.direction] == link;
+    flow->sightings = with_room(flow->sightings, &flow->sighting_capacity, flow->sighting_count,
+                                sizeof sighting);
+    flow->sightings[flow->sighting_count++] = sighting;
+    flow->in_flight += sighting.fate == FATE_SENT;
+    flow->busy_until_ns = MAX(flow->busy_until_ns, sighting.arrival_ns + BURST_GAP_NS);
+}
+
+static int64_t longest_gap_ns(const struct flow *flow, int64_t until_ns)
+{
+    return flow->last_delivery_ns ? MAX(flow->longest_gap_ns, until_ns - flow->last_delivery_ns) : 0;
+}
+
+void flow_delivered(struct flow *flow, int64_t due_ns, int64_t now_ns)
+{
+    flow->in_flight--;
+    flow->late_ns = MAX(flow->late_ns, now_ns - due_ns);
+    flow->longest_gap_ns = longest_gap_ns(flow, now_ns);
+    flow->last_delivery_ns = now_ns;
+    flow->busy_until_ns = MAX(flow->busy_until_ns, now_ns + flow->quiet_ns);
+}
+
+int64_t flow_bedtime_ns(const struct flow *flow)
+{
+    bool can_sleep = flow->quiet_ns && flow->sighting_count && !flow->in_flight && !flow->asleep;
+    return can_sleep ? flow->busy_until_ns : INT64_MAX;
+}
+
+static void report_counts(const struct flow *flow, int64_t end_ns, enum direction direction,
+                          FILE *out)
+{
+    size_t packets = 0, drops = 0, bytes = 0;
+    for (size_t i = 0; i < flow->sighting_count; i++) {
+        const struct sighting *seen = &flow->sightings[i];
+        if (seen->direction != direction || seen->arrival_ns > end_ns)
+            continue;
+        packets += seen->first_hop;
+        bytes += seen->first_hop ? seen->length : 0;
+        drops += seen->fate != FATE_SENT;
+    }
+    const char *name = direction == UP ? "up" : "down";
+    fprintf(out, "\tpackets_%s=%zu\tdrops_%s=%zu\tbytes_%s=%zu", name, packets, name, drops, name,
+            bytes);
+}
+
+/* arrival_ns,due_ns,direction,first_hop,fate,length,payload,kind,sequence,first_byte for each. */
+static void report_timeline(const struct flow *flow, int64_t end_ns, FILE *out)
+{
+    fputs("\ttimeline=", out);
+    for (size_t i = 0; i < MIN(flow->sighting_count, TIMELINE_PACKETS); i++) {
+        const struct sighting *seen = &flow->sightings[i];
+        const struct frame_facts *facts = &seen->facts;
+        if (seen->arrival_ns <= end_ns)
+            fprintf(out, "%" PRId64 ",%" PRId64 ",%d,%d,%d,%zu,%d,%d,%" PRIu32 ",%d ",
+                    seen->arrival_ns, seen->due_ns, (int)seen->direction, seen->first_hop,
+                    (int)seen->fate, seen->length, facts->payload, facts->tcp + facts->syn,
+                    facts->sequence, facts->first_byte);
+    }
+}
+
+void flow_report(const struct flow *flow, int64_t end_ns, FILE *out)
+{
+    size_t largest = 0;
+    for (size_t i = 0; i < flow->sighting_count; i++)
+        largest = MAX(largest, flow->sightings[i].length);
+    report_counts(flow, end_ns, UP, out);
+    report_counts(flow, end_ns, DOWN, out);
+    fprintf(out, "\tlargest_frame=%zu\tlate_ns=%" PRId64 "\tlongest_gap_ns=%" PRId64, largest,
+            flow->late_ns, longest_gap_ns(flow, end_ns));
+    report_timeline(flow, end_ns, out);
+}
+
+void flow_free(struct flow *flow)
+{
+    for (size_t i = 0; i < flow->lane_count; i++) {
+        channel_stop(&flow->lanes[i].channels[UP]);
+        channel_stop(&flow->lanes[i].channels[DOWN]);
+    }
+    free(flow->lanes);
+    free(flow->sightings);
+    free(flow);
+}

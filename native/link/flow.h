@@ -1,0 +1,62 @@
+/* One trial's packets, known by the client's port: their record, and any private link state. */
+#ifndef PQSHAKE_FLOW_H
+#define PQSHAKE_FLOW_H
+
+#include "link/channel.h"
+#include "link/frame.h"
+
+enum direction { UP, DOWN };
+
+struct lane {
+    int link;
+    struct channel channels[2];
+};
+
+struct sighting {
+    int64_t arrival_ns, due_ns;
+    size_t length;
+    struct frame_facts facts;
+    enum direction direction;
+    enum fate fate;
+    bool first_hop; /* a packet counts as offered only at the first link on its way */
+};
+
+struct flow {
+    uint64_t serial;
+    uint16_t port;
+    struct flow *next;
+
+    struct lane *lanes; /* none if it shares the links' state */
+    size_t lane_count;
+
+    int first_link[2];
+    struct sighting *sightings;
+    size_t sighting_count, sighting_capacity;
+
+    /* A flow is asleep when it has nothing in a link and its ends have had time to compute. */
+    bool asleep;
+    size_t in_flight;
+    int64_t quiet_ns, busy_until_ns;
+    int64_t last_delivery_ns, longest_gap_ns, late_ns;
+};
+
+struct flow *flow_new(uint64_t serial, uint16_t port, int64_t quiet_ns);
+
+/* Takes over two started channels. */
+void flow_add_lane(struct flow *flow, int link, const struct channel channels[2]);
+
+/* NULL if the flow has no private state on that link. */
+struct channel *flow_channel(struct flow *flow, int link, enum direction direction);
+
+void flow_saw(struct flow *flow, int link, struct sighting sighting);
+void flow_delivered(struct flow *flow, int64_t due_ns, int64_t now_ns);
+
+/* When it will fall asleep if nothing more happens; INT64_MAX if it will not. */
+int64_t flow_bedtime_ns(const struct flow *flow);
+
+/* Writes the fields that sum up the packets offered until `end_ns`. */
+void flow_report(const struct flow *flow, int64_t end_ns, FILE *out);
+
+void flow_free(struct flow *flow);
+
+#endif

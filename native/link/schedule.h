@@ -1,0 +1,37 @@
+/* The frames inside the links, by the time they are due; equal times keep their order. */
+#ifndef PQSHAKE_SCHEDULE_H
+#define PQSHAKE_SCHEDULE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct parcel {
+    int64_t due_ns;
+    uint64_t order;
+    uint64_t flow_serial; /* 0 if it belongs to no flow */
+    uint16_t port;
+    bool dies_with_flow;
+    int link, direction;
+    size_t length;
+    uint8_t frame[];
+};
+
+struct schedule {
+    struct parcel **heap;
+    size_t count, capacity;
+    uint64_t added;
+};
+
+/* Takes ownership of the parcel. */
+void schedule_add(struct schedule *schedule, struct parcel *parcel);
+
+/* INT64_MAX if nothing is waiting. */
+int64_t schedule_next_ns(const struct schedule *schedule);
+
+/* The first parcel, for the caller to free, if it is due by `time_ns`; otherwise NULL. */
+struct parcel *schedule_take(struct schedule *schedule, int64_t time_ns);
+
+void schedule_free(struct schedule *schedule);
+
+#endif

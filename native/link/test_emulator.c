@@ -1,0 +1,203 @@
+#include "common/check.h"
+#include "common/clock.h"
+#include "link/control.h"
+#include "link/random.h"
+
+#include <string.h>
+
+enum { CLIENT_SIDE = 1, SERVER_SIDE = 2, FRAME_BYTES = 100, ACK = 0x10, RESET = 0x04 };
+
+/* Shape 0 delays by 5 ms; shape 1 does too, and drops the second packet. */
+#define SHAPE                                                                       \
+    "shape\tdelay_ns=5000000\tjitter_ns=0\trate_bps=0\tqueue=9\tto_bad=0\tto_good=0" \
+    "\tloss_bad=0\tloss_good=0"
+
+static struct emulator *emulator;
+static char *said;
+static size_t said_length, heard;
+static int sent[3];
+
+static void count_frame(void *context, int interface, const uint8_t *frame, size_t length)
+{
+    (void)context, (void)frame, (void)length;
+    sent[interface % 3]++;
+}
+
+/* What the emulator has said since the last call. */
+static const char *news(void)
+{
+    fflush(emulator->out);
+    const char *text = said + heard;
+    heard = said_length;
+    return text;
+}
+
+static const char *command(const char *text)
+{
+    char *line = strdup(text);
+    control_execute(emulator, line, 0);
+    free(line);
+    return news();
+}
+
+static void set_up(void)
+{
+    emulator = calloc(1, sizeof *emulator);
+    emulator->transmit = count_frame;
+    emulator->out = open_memstream(&said, &said_length);
+    heard = 0;
+    memset(sent, 0, sizeof sent);
+    CHECK(strcmp(command("link\tup=1\tdown=2\tcaptured=1"), "ok\n") == 0);
+    CHECK(strcmp(command(SHAPE "\tdrop_first=0\tdrop_last=0"), "ok\n") == 0);
+    CHECK(strcmp(command(SHAPE "\tdrop_first=2\tdrop_last=2"), "ok\n") == 0);
+}
+
+static void tear_down(void)
+{
+    fclose(emulator->out);
+    free(said);
+    emulator_free(emulator);
+}
+
+static void make_frame(uint8_t frame[FRAME_BYTES], int side, int port, uint8_t flags)
+{
+    memset(frame, 0, FRAME_BYTES);
+    frame[12] = 0x08, frame[14] = 0x45, frame[17] = FRAME_BYTES - 14, frame[23] = 6;
+    frame[side == CLIENT_SIDE ? 35 : 37] = (uint8_t)port;
+    frame[46] = 0x50, frame[47] = flags;
+}
+
+static void offer(int side, int port, uint8_t flags, int64_t time_ms)
+{
+    uint8_t frame[FRAME_BYTES];
+    make_frame(frame, side, port, flags);
+    emulator_receive(emulator, side, frame, sizeof frame, time_ms * NS_PER_MS);
+}
+
+static void run_until(int64_t time_ms)
+{
+    while (emulator_release(emulator, time_ms * NS_PER_MS))
+        ;
+    emulator_check_sleep(emulator, time_ms * NS_PER_MS);
+}
+
+static void each_flow_has_its_own_state_and_leftovers_take_no_draws(void)
+{
+    set_up();
+    command("open\tport=7\tquiet_ns=0\tseed=1\tlanes=0:1:0");
+    command("open\tport=8\tquiet_ns=0\tseed=1\tlanes=0:1:0");
+    offer(CLIENT_SIDE, 7, ACK, 1), offer(CLIENT_SIDE, 9, ACK, 1), offer(CLIENT_SIDE, 8, ACK, 1);
+    offer(CLIENT_SIDE, 7, ACK, 2), offer(SERVER_SIDE, 7, ACK, 2), offer(SERVER_SIDE, 7, ACK, 4);
+    run_until(5);
+    CHECK(sent[SERVER_SIDE] == 1);
+    run_until(9);
+    CHECK(sent[SERVER_SIDE] == 3 && sent[CLIENT_SIDE] == 2);
+    CHECK(strstr(command("close\tport=7\tend_ns=3000000"),
+                 "packets_up=2\tdrops_up=1\tbytes_up=200\tpackets_down=1\tdrops_down=0"));
+    CHECK(strstr(command("close\tport=8\tend_ns=3000000"), "packets_up=1\tdrops_up=0"));
+    tear_down();
+}
+
+static void flows_without_lanes_share_the_link(void)
+{
+    set_up();
+    command("share\tseed=1\tlanes=0:1:-1");
+    command("open\tport=7\tquiet_ns=0"), command("open\tport=8\tquiet_ns=0");
+    offer(CLIENT_SIDE, 7, ACK, 1), offer(CLIENT_SIDE, 8, ACK, 1);
+    CHECK(strstr(command("close\tport=7\tend_ns=3000000"), "drops_up=0"));
+    CHECK(strstr(command("close\tport=8\tend_ns=3000000"), "drops_up=1"));
+    run_until(9);
+    CHECK(sent[SERVER_SIDE] == 1);
+    tear_down();
+}
+
+static void a_closed_lane_is_emptied_but_its_reset_arrives(void)
+{
+    set_up();
+    command("open\tport=7\tquiet_ns=0\tseed=1\tlanes=0:1:0");
+    offer(CLIENT_SIDE, 7, ACK, 1), offer(CLIENT_SIDE, 7, RESET, 1);
+    CHECK(strstr(command("close\tport=7\tend_ns=3000000"), "packets_up=1\tdrops_up=0"));
+    run_until(1);
+    CHECK(sent[SERVER_SIDE] == 1);
+    run_until(9);
+    CHECK(sent[SERVER_SIDE] == 1);
+    tear_down();
+}
+
+static void a_flow_sleeps_once_its_ends_have_had_time_to_compute(void)
+{
+    set_up();
+    command("open\tport=7\tquiet_ns=3000000\tseed=1\tlanes=0:1:0");
+    run_until(50), offer(CLIENT_SIDE, 7, ACK, 50), run_until(54), run_until(55), run_until(57);
+    CHECK(strcmp(news(), "") == 0);
+    run_until(58);
+    CHECK(strcmp(news(), "asleep\tport=7\n") == 0);
+    offer(CLIENT_SIDE, 7, ACK, 300);
+    CHECK(strcmp(news(), "") == 0);
+    offer(CLIENT_SIDE, 7, ACK, 700);
+    CHECK(strcmp(news(), "awake\tport=7\n") == 0);
+    tear_down();
+}
+
+static void fragments_belong_to_the_flow_of_the_first(void)
+{
+    set_up();
+    command("open\tport=7\tquiet_ns=0");
+    uint8_t frame[FRAME_BYTES];
+    make_frame(frame, CLIENT_SIDE, 7, ACK), frame[20] = 0x20;
+    emulator_receive(emulator, CLIENT_SIDE, frame, sizeof frame, 1);
+    make_frame(frame, CLIENT_SIDE, 99, ACK), frame[21] = 8;
+    emulator_receive(emulator, CLIENT_SIDE, frame, sizeof frame, 1);
+    CHECK(strstr(command("close\tport=7\tend_ns=9"), "packets_up=2"));
+    tear_down();
+}
+
+static void mutate(uint8_t *bytes, size_t length, uint64_t *random, const char *alphabet)
+{
+    for (uint64_t edits = random_next(random) % 4; edits > 0 && length; edits--) {
+        uint64_t draw = random_next(random);
+        bytes[random_next(random) % length] =
+            alphabet ? (uint8_t)alphabet[draw % strlen(alphabet)] : (uint8_t)draw;
+    }
+}
+
+static void mutated_commands_and_frames_get_one_answer_and_crash_nothing(void)
+{
+    static const char *const seeds[] = {
+        "open\tport=7\tquiet_ns=1000\tseed=1\tlanes=0:1:0,0:2:-1", "close\tport=7\tend_ns=99999999999",
+        "share\tseed=1\tlanes=0:1:-1", SHAPE "\tdrop_first=1\tdrop_last=2", "stats"};
+    set_up();
+    uint64_t random = 1;
+    for (int64_t round = 0; round < 50000; round++) {
+        char *line = strdup(seeds[random_next(&random) % 5]);
+        mutate((uint8_t *)line, strlen(line), &random, "0123456789-:,=\te.");
+        news();
+        const char *answer = command(line);
+        CHECK(strchr(answer, '\n') == answer + strlen(answer) - 1);
+        free(line);
+
+        /* On the heap and of exact length, so that a read past its end is caught. */
+        uint8_t whole[FRAME_BYTES];
+        int side = round % 2 ? CLIENT_SIDE : SERVER_SIDE;
+        size_t length = 1 + random_next(&random) % FRAME_BYTES;
+        make_frame(whole, side, 7, ACK), whole[17] = (uint8_t)(length - 14);
+        mutate(whole + 12, 36, &random, NULL);
+        uint8_t *frame = memcpy(malloc(length), whole, length);
+        emulator_receive(emulator, side, frame, length, round * NS_PER_MS);
+        free(frame);
+        run_until(round);
+    }
+    CHECK(sent[CLIENT_SIDE] > 1000 && sent[SERVER_SIDE] > 1000);
+    tear_down();
+}
+
+int main(void)
+{
+    RUN(each_flow_has_its_own_state_and_leftovers_take_no_draws);
+    RUN(flows_without_lanes_share_the_link);
+    RUN(a_closed_lane_is_emptied_but_its_reset_arrives);
+    RUN(a_flow_sleeps_once_its_ends_have_had_time_to_compute);
+    RUN(fragments_belong_to_the_flow_of_the_first);
+    RUN(mutated_commands_and_frames_get_one_answer_and_crash_nothing);
+    return 0;
+}
