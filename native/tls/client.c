@@ -1,0 +1,213 @@
+/* Times TLS 1.3 connections, each with one HTTP request: pqshake-tls-client PROFILES
+ *
+ * Beside the fields of common/trial.h, a trial has profile=, response_bytes= (it asks for the path
+ * of that name) and, to keep the server's session ticket, save_session=FILE.
+ */
+#include "tls/handshake.h"
+#include "tls/http.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_SYN_RETRIES = 127, PATIENCE_MS = 1000 };
+
+struct connection {
+    struct trial *trial;
+    struct handshake handshake;
+    int fd;
+    int64_t response_bytes;
+    char request[400];
+    size_t request_bytes;
+};
+
+static bool set_option(int fd, int level, int name, int value)
+{
+    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+static bool open_socket(struct connection *connection)
+{
+    struct trial *trial = connection->trial;
+    /* Closing sends a reset, so that nothing of this connection lingers into another trial. */
+    const struct linger reset = {.l_onoff = 1, .l_linger = 0};
+    int patience_ms = (int)(trial->deadline_ns / NS_PER_MS) + PATIENCE_MS;
+    int fd = connection->fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) != 0 ||
+        !set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) ||
+        !set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) ||
+        !set_option(fd, IPPROTO_TCP, TCP_SYNCNT, MOST_SYN_RETRIES) ||
+        !set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, patience_ms) ||
+        bind(fd, (struct sockaddr *)&trial->source, sizeof trial->source) != 0)
+        return trial_stop(trial, STATUS_FAULT, "cannot open a socket: %s", strerror(errno));
+    return SSL_set_fd(connection->handshake.ssl, fd) ||
+           trial_stop(trial, STATUS_FAULT, "out of memory for a connection");
+}
+
+static bool write_request(struct connection *connection)
+{
+    struct trial *trial = connection->trial;
+    if (!fields_integer(&trial->request, "response_bytes", 0, INT64_MAX,
+                        &connection->response_bytes))
+        return trial_stop(trial, STATUS_FAULT, "the trial has no response_bytes");
+    int length = snprintf(connection->request, sizeof connection->request,
+                          "GET /%" PRId64 " HTTP/1.1\r\nHost: %s\r\n\r\n",
+                          connection->response_bytes, connection->handshake.profile->host);
+    connection->request_bytes = (size_t)length;
+    return connection->request_bytes < sizeof connection->request ||
+           trial_stop(trial, STATUS_FAULT, "the host name is too long");
+}
+
+static bool socket_failed(struct trial *trial, int error)
+{
+    switch (error) {
+    case ETIMEDOUT: /* The kernel gave up early. The trial is as unfinished as any other. */
+        return trial_wait(trial, -1, 0);
+    case ECONNREFUSED:
+        return trial_stop(trial, STATUS_FAILED, "the server refused the connection");
+    case ECONNRESET:
+    case EPIPE:
+        return trial_stop(trial, STATUS_FAILED, "the server reset the connection");
+    default:
+        return trial_stop(trial, STATUS_FAULT, "socket: %s", strerror(error));
+    }
+}
+
+static bool connect_tcp(struct connection *connection)
+{
+    struct trial *trial = connection->trial;
+    int error = 0;
+    socklen_t size = sizeof error;
+    if (connect(connection->fd, (struct sockaddr *)&trial->destination, sizeof trial->destination) &&
+        errno != EINPROGRESS)
+        return socket_failed(trial, errno);
+    if (!trial_wait(trial, connection->fd, POLLOUT))
+        return false;
+    if (getsockopt(connection->fd, SOL_SOCKET, SO_ERROR, &error, &size) != 0)
+        error = errno;
+    return error ? socket_failed(trial, error) : trial_mark(trial, MARK_TCP);
+}
+
+/* After an OpenSSL call without success: true once it is worth repeating. */
+static bool await_progress(struct connection *connection, int result)
+{
+    int error = errno;
+    switch (SSL_get_error(connection->handshake.ssl, result)) {
+    case SSL_ERROR_WANT_READ:
+        return trial_wait(connection->trial, connection->fd, POLLIN);
+    case SSL_ERROR_WANT_WRITE:
+        return trial_wait(connection->trial, connection->fd, POLLOUT);
+    case SSL_ERROR_SYSCALL:
+        if (error && error != EAGAIN && error != EINPROGRESS)
+            return socket_failed(connection->trial, error);
+        /* fall through */
+    default:
+        return handshake_fail(&connection->handshake);
+    }
+}
+
+static bool connect_tls(struct connection *connection)
+{
+    for (int result; (result = SSL_connect(connection->handshake.ssl)) != 1;)
+        if (!await_progress(connection, result))
+            return false;
+    return connection->trial->status == STATUS_OK;
+}
+
+static bool send_request(struct connection *connection)
+{
+    size_t written;
+    /* Before the write, during which the server may already take this core and answer. */
+    if (!trial_mark(connection->trial, MARK_REQUEST))
+        return false;
+    while (!SSL_write_ex(connection->handshake.ssl, connection->request, connection->request_bytes,
+                         &written))
+        if (!await_progress(connection, 0))
+            return false;
+    return true;
+}
+
+static bool check_response(struct connection *connection, struct http_response *response)
+{
+    if (response->status != 200) {
+        /* Our own error pages are one plain line; nginx's are HTML that adds nothing. */
+        char *reason = response->body_start;
+        reason[strcspn(reason, "<\r\n")] = '\0';
+        return trial_stop(connection->trial, STATUS_FAILED, "the server answered HTTP %d%s%s",
+                          response->status, *reason ? ": " : "", reason);
+    }
+    if (response->content_length != connection->response_bytes)
+        return trial_stop(connection->trial, STATUS_FAILED,
+                          "the response has %" PRId64 " bytes, not %" PRId64,
+                          response->content_length, connection->response_bytes);
+    return true;
+}
+
+static bool receive_response(struct connection *connection)
+{
+    struct http_response response = {0};
+    char data[SSL3_RT_MAX_PLAIN_LENGTH];
+    enum http_state state = HTTP_PARTIAL;
+    while (state == HTTP_PARTIAL) {
+        size_t length;
+        if (SSL_read_ex(connection->handshake.ssl, data, sizeof data, &length))
+            state = http_feed(&response, data, length);
+        else if (!await_progress(connection, 0))
+            return false;
+    }
+    if (state == HTTP_MALFORMED)
+        return trial_stop(connection->trial, STATUS_FAILED,
+                          "the response is not HTTP/1.1 with a true Content-Length");
+    return check_response(connection, &response) && trial_mark(connection->trial, MARK_RESPONSE);
+}
+
+static void save_session(struct connection *connection, const char *path)
+{
+    SSL_SESSION *session = SSL_get0_session(connection->handshake.ssl);
+    if (!SSL_SESSION_has_ticket(session)) {
+        trial_stop(connection->trial, STATUS_FAILED, "the server sent no session ticket");
+        return;
+    }
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    BIO *file = fd < 0 ? NULL : BIO_new_fd(fd, BIO_NOCLOSE);
+    if (!file || !PEM_write_bio_SSL_SESSION(file, session))
+        trial_stop(connection->trial, STATUS_FAULT, "cannot save the session in %s", path);
+    BIO_free(file);
+    if (fd >= 0)
+        close(fd);
+}
+
+static void run(struct trial *trial)
+{
+    struct connection connection = {.trial = trial, .fd = -1};
+    const char *session_path = fields_text(&trial->request, "save_session");
+    if (handshake_open(&connection.handshake, trial) && write_request(&connection) &&
+        open_socket(&connection)) {
+        trial_start(trial);
+        if (connect_tcp(&connection) && connect_tls(&connection) && send_request(&connection) &&
+            receive_response(&connection) && session_path)
+            save_session(&connection, session_path);
+    }
+    if (connection.fd >= 0)
+        close(connection.fd);
+    handshake_close(&connection.handshake);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2) {
+        fputs("usage: pqshake-tls-client PROFILES\n", stderr);
+        return 2;
+    }
+    if (!profiles_load(argv[1], TLS_client_method()))
+        return 1;
+    static const struct client client = {.prepare_thread = profile_prepare_thread, .run = run};
+    return serve_trials(&client);
+}

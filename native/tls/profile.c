@@ -1,0 +1,181 @@
+#include "tls/profile.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/rand.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+
+static struct profile *profiles;
+
+bool openssl_errors(char *text, size_t size)
+{
+    size_t used = 0;
+    text[0] = '\0';
+    for (unsigned long code; (code = ERR_get_error());) {
+        const char *reason = ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code))
+                                                    : ERR_reason_error_string(code);
+        if (reason && used < size && !strstr(text, reason))
+            used += (size_t)snprintf(text + used, size - used, "%s%s", used ? "; " : "", reason);
+    }
+    return used > 0;
+}
+
+static void log_secret(const SSL *ssl, const char *line)
+{
+    const struct profile *profile = SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl));
+    /* One write, because other threads and processes append too. */
+    struct iovec parts[] = {{(void *)line, strlen(line)}, {"\n", 1}};
+    if (writev(profile->keylog, parts, 2) < 0) {
+        perror("cannot write the key log");
+        _Exit(1);
+    }
+}
+
+static bool verify_server(SSL_CTX *context, const char *trust, const char *host)
+{
+    X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(context);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    /* A user's chain may come without its root; then its last certificate is what is trusted. */
+    return SSL_CTX_load_verify_file(context, trust) &&
+           X509_VERIFY_PARAM_set_flags(checks, X509_V_FLAG_PARTIAL_CHAIN) &&
+           X509_VERIFY_PARAM_set1_host(checks, host, 0);
+}
+
+static bool identify_client(SSL_CTX *context, const char *certificate, const char *key)
+{
+    SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
+    return !certificate || (key && SSL_CTX_use_certificate_chain_file(context, certificate) &&
+                            SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM));
+}
+
+static bool load_session(struct profile *profile, const char *path)
+{
+    if (!path)
+        return true;
+    BIO *file = BIO_new_file(path, "r");
+    profile->session = file ? PEM_read_bio_SSL_SESSION(file, NULL, NULL, NULL) : NULL;
+    BIO_free(file);
+    return profile->session != NULL;
+}
+
+/* Returns what OpenSSL refused, or NULL. */
+static const char *configure(struct profile *profile, const struct fields *line)
+{
+    SSL_CTX *context = profile->context;
+    if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION))
+        return "TLS 1.3";
+    SSL_CTX_set_app_data(context, profile);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_options(context, SSL_OP_NO_TICKET); /* only TLS 1.2's extension */
+    if (profile->keylog >= 0)
+        SSL_CTX_set_keylog_callback(context, log_secret);
+
+    if (!SSL_CTX_set1_groups_list(context, fields_text(line, "groups")))
+        return "the group";
+    if (!SSL_CTX_set1_sigalgs_list(context, fields_text(line, "signatures")))
+        return "the signature";
+    if (!verify_server(context, fields_text(line, "trust"), profile->host))
+        return "the trusted certificate";
+    if (!identify_client(context, fields_text(line, "certificate"), fields_text(line, "key")))
+        return "its certificate";
+    if (!load_session(profile, fields_text(line, "session")))
+        return "the session";
+    return NULL;
+}
+
+static bool is_profile(struct fields *line, char *text)
+{
+    static const char *const required[] = {"name", "groups", "signatures", "host", "trust"};
+    if (!fields_parse(line, text))
+        return false;
+    for (size_t i = 0; i < sizeof required / sizeof *required; i++)
+        if (!fields_text(line, required[i]))
+            return false;
+    return true;
+}
+
+/* All profiles of a run name the same key log, and a descriptor each could use them up. */
+static int open_keylog(const char *path)
+{
+    static int fd = -1;
+    if (fd < 0)
+        fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    return fd;
+}
+
+/* The profile keeps pointing into `text`. */
+static bool add_profile(char *text, const SSL_METHOD *method)
+{
+    struct fields line;
+    if (!is_profile(&line, text)) {
+        errno = EINVAL;
+        return false;
+    }
+    const char *keylog = fields_text(&line, "keylog");
+    int keylog_fd = keylog ? open_keylog(keylog) : -1;
+    struct profile *profile = keylog && keylog_fd < 0 ? NULL : malloc(sizeof *profile);
+    if (!profile)
+        return false;
+    *profile = (struct profile){.name = fields_text(&line, "name"),
+                                .host = fields_text(&line, "host"),
+                                .context = SSL_CTX_new(method),
+                                .keylog = keylog_fd,
+                                .next = profiles};
+    profiles = profile;
+
+    const char *refused = configure(profile, &line);
+    char reason[200];
+    openssl_errors(reason, sizeof reason);
+    if (refused) {
+        snprintf(profile->error, sizeof profile->error, "the client cannot use %s: %s", refused,
+                 reason);
+        SSL_CTX_free(profile->context);
+        profile->context = NULL;
+    }
+    return true;
+}
+
+bool profiles_load(const char *path, const SSL_METHOD *method)
+{
+    FILE *file = fopen(path, "re");
+    bool ok = file != NULL;
+    char *text = NULL;
+    for (size_t size = 0; ok && getline(&text, &size, file) > 0; size = 0)
+        if ((ok = add_profile(text, method)))
+            text = NULL;
+    if (!ok)
+        fprintf(stderr, "cannot load the profiles in %s: %s\n", path, strerror(errno));
+    free(text);
+    if (file)
+        fclose(file);
+    return ok;
+}
+
+const struct profile *profile_of(struct trial *trial)
+{
+    const char *name = fields_text(&trial->request, "profile");
+    const struct profile *profile = name ? profiles : NULL;
+    while (profile && strcmp(profile->name, name) != 0)
+        profile = profile->next;
+    if (profile && profile->context)
+        return profile;
+    trial_start(trial);
+    if (profile)
+        trial_stop(trial, STATUS_FAILED, "%s", profile->error);
+    else
+        trial_stop(trial, STATUS_FAULT, "the trial names no known profile");
+    return NULL;
+}
+
+void profile_prepare_thread(void)
+{
+    unsigned char byte;
+    RAND_bytes(&byte, 1);
+    RAND_priv_bytes(&byte, 1);
+    ERR_clear_error();
+}

@@ -1,0 +1,35 @@
+/* What an OpenSSL client sets up once: one context for each line of a file.
+ *
+ *   profile  name= groups= signatures= host= trust= [certificate= key=] [session=] [keylog=]
+ *
+ * A trial picks one with `profile=NAME`. `drivers/openssl.py` writes the file.
+ */
+#ifndef PQSHAKE_PROFILE_H
+#define PQSHAKE_PROFILE_H
+
+#include "common/trial.h"
+
+#include <openssl/ssl.h>
+
+struct profile {
+    const char *name, *host;
+    SSL_CTX *context;     /* NULL if OpenSSL refused the settings */
+    SSL_SESSION *session; /* to resume, or NULL */
+    int keylog;
+    char error[300];
+    struct profile *next;
+};
+
+/* Reads the file. False, with a message on standard error, if it is unreadable or malformed. */
+bool profiles_load(const char *path, const SSL_METHOD *method);
+
+/* The trial's profile. NULL, with the trial ended, if it has none that works. */
+const struct profile *profile_of(struct trial *trial);
+
+/* For `struct client`: seeds the thread's random generators. */
+void profile_prepare_thread(void);
+
+/* Empties the thread's OpenSSL error queue into one line. False if it was empty. */
+bool openssl_errors(char *text, size_t size);
+
+#endif

@@ -1,0 +1,158 @@
+"""The nginx servers of a driver, over TCP or QUIC."""
+
+import asyncio
+import os
+import re
+import resource
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pqshake.arm import Arm
+from pqshake.drivers.base import Site
+from pqshake.drivers.nginx_config import ERROR_PAGES, Listener, Settings
+from pqshake.errors import RunError
+from pqshake.pki import Credentials, write_private
+from pqshake.testbed.hosts import Command, Host
+from pqshake.testbed.processes import Process
+from pqshake.tools import ToolError, output_of
+
+_CONNECTIONS = 8192
+_CONNECTIONS_ALONE = 64
+_TICKET_KEY_BYTES = 80
+
+
+class Nginx:
+    """`site.replicas` processes on each server host, each with a port for every kind of arm.
+
+    A response of N bytes has the path `/N`.
+    """
+
+    def __init__(self, site: Site, *, quic: bool = False, directives: Sequence[str] = ()) -> None:
+        self._site = site
+        folder = Path(tempfile.mkdtemp(prefix="nginx-", dir=site.work))
+        self._settings = Settings(folder, site.deadline_ms, _CONNECTIONS, quic, directives)
+        self._listeners: dict[Arm, Listener] = {}
+        self._ports: list[dict[Listener, int]] = [{} for _ in range(site.replicas)]
+        self._backend: str | None = None
+
+    async def start(self, credentials: Mapping[Arm, Credentials]) -> dict[Arm, str]:
+        """Start the servers. Return the arms that nginx refuses, each with the reason."""
+        if not credentials:
+            return {}
+        # A single process does not apply `worker_rlimit_nofile`, so it inherits our limit.
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        self._write_files(arm.response for arm in credentials)
+        if host := self._site.backend:
+            port = next(self._site.ports)
+            await self._launch(host, "oqs", self._settings.backend(port))
+            self._backend = f"{host.addresses[0]}:{port}"
+
+        self._listeners = {arm: Listener.of(arm, held) for arm, held in credentials.items()}
+        by_stack: dict[str, list[Listener]] = {}
+        for listener in dict.fromkeys(self._listeners.values()):
+            by_stack.setdefault(listener.stack, []).append(listener)
+            for ports in self._ports:
+                ports[listener] = next(self._site.ports)
+        refused: dict[Listener, str] = {}
+        for listeners in by_stack.values():
+            refused |= await self._start_stack(listeners)
+        return {arm: refused[found] for arm, found in self._listeners.items() if found in refused}
+
+    def port(self, arm: Arm, replica: int) -> int:
+        """Return an arm's port, which is the same on every server host."""
+        return self._ports[replica][self._listeners[arm]]
+
+    async def start_alone(self, arm: Arm) -> tuple[Process, int]:
+        """Start one more nginx on the first server host, for this arm only, and return its port.
+
+        Its memory is then the arm's own, and it is no proxy. The caller stops it.
+        """
+        port = next(self._site.ports)
+        settings = replace(self._settings, connections=_CONNECTIONS_ALONE)
+        config = settings.server({self._listeners[arm]: port}, None)
+        return await self._launch(self._site.servers[0], arm.stack, config), port
+
+    def _write_files(self, sizes: Iterable[int]) -> None:
+        folder = self._settings.folder
+        (folder / "www/errors").mkdir(parents=True)
+        for size in {0, *sizes}:
+            (folder / "www" / str(size)).write_bytes(bytes(size))
+        for status, text in ERROR_PAGES.items():
+            (folder / "www/errors" / str(status)).write_text(text)
+        write_private(folder / "ticket.key", os.urandom(_TICKET_KEY_BYTES))
+
+    async def _start_stack(self, listeners: Sequence[Listener]) -> dict[Listener, str]:
+        """Start the listeners of one stack, leaving out any that would take nginx down."""
+        try:
+            await self._start_replicas(listeners)
+        except RunError:
+            refused = await self._find_refused(listeners)
+            if not refused:
+                raise
+            if accepted := [listener for listener in listeners if listener not in refused]:
+                await self._start_replicas(accepted)
+            return refused
+        return {}
+
+    async def _start_replicas(self, listeners: Sequence[Listener]) -> None:
+        starts = [
+            self._launch(host, listeners[0].stack, self._config(listeners, replica))
+            for host in self._site.servers
+            for replica in range(self._site.replicas)
+        ]
+        started = await asyncio.gather(*starts, return_exceptions=True)
+        if errors := [found for found in started if isinstance(found, BaseException)]:
+            for process in started:
+                if isinstance(process, Process):
+                    await self._site.processes.stop(process)
+            raise errors[0]
+
+    async def _find_refused(self, listeners: Sequence[Listener]) -> dict[Listener, str]:
+        """Bisect, because nginx stops at its first error and seldom says which block it was in."""
+        stack = listeners[0].stack
+        command, _ = self._command(stack, self._config(listeners, 0))
+        try:
+            test = self._site.servers[0].enter([*command, "-t", "-q"])
+            await output_of(test, self._site.stack.env(stack))
+        except ToolError as error:
+            if len(listeners) > 1:
+                half = len(listeners) // 2
+                first = await self._find_refused(listeners[:half])
+                return first | await self._find_refused(listeners[half:])
+            if reason := _reason(str(error)):
+                return {listeners[0]: reason}
+        return {}
+
+    def _config(self, listeners: Sequence[Listener], replica: int) -> str:
+        ports = {listener: self._ports[replica][listener] for listener in listeners}
+        return self._settings.server(ports, self._backend)
+
+    def _command(self, stack: str, config: str) -> tuple[Command, Path]:
+        """Return the command that runs a configuration, and the file it writes once it listens."""
+        home = Path(tempfile.mkdtemp(dir=self._settings.folder))
+        (home / "nginx.conf").write_text(f"pid {home}/pid;\n{config}")
+        nginx = self._site.stack.tool("nginx", stack)
+        return [nginx, "-e", "stderr", "-p", home, "-c", home / "nginx.conf"], home / "pid"
+
+    async def _launch(self, host: Host, stack: str, config: str) -> Process:
+        command, pid_file = self._command(stack, config)
+        return await self._site.processes.start(
+            f"nginx on {host.name}",
+            host,
+            command,
+            self._site.stack.env(stack),
+            ready=lambda _: pid_file.exists(),
+        )
+
+
+def _reason(complaint: str) -> str | None:
+    """Reword nginx's complaint if it is about an arm's keys or algorithms, and not the machine."""
+    if not re.search(r"SSL_|cannot load certificate", complaint):
+        return None
+    causes = re.findall(r"error:[0-9A-F]{8}:[^:]*:[^:]*:([^:)]+?)(?=[:)]| error:)", complaint)
+    if "key values mismatch" in causes or "no certificate assigned" in causes:
+        return "the key does not belong to the certificate"
+    return f"nginx refuses it: {'; '.join(dict.fromkeys(causes)) or complaint}"

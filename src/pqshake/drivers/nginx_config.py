@@ -1,0 +1,128 @@
+"""nginx's configuration. Every value in it is ours: a listed name, a number or a private path."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from pqshake import algorithms
+from pqshake.arm import Arm
+from pqshake.drivers.openssl import signature_list
+from pqshake.pki import Credentials, Identity
+
+# By nginx's own status codes. The client puts the page's text in the trial's `error`.
+ERROR_PAGES = {
+    495: "the client's certificate was refused",
+    496: "the client sent no certificate",
+}
+
+_TIMEOUTS = (
+    *("client_header_timeout", "keepalive_timeout", "send_timeout"),
+    *("proxy_connect_timeout", "proxy_send_timeout", "proxy_read_timeout"),
+)
+_BACKLOG = 4096
+_SHORTEST_TIMEOUT_S = 60
+
+
+@dataclass(frozen=True)
+class Listener:
+    """What one port offers. It has a single group, since a server announces the others that it
+    has, and an arm's bytes must not depend on which arms share its run."""
+
+    stack: str
+    group: str
+    signatures: str
+    identity: Identity
+    trusts: Path | None
+    tickets: bool
+
+    @classmethod
+    def of(cls, arm: Arm, credentials: Credentials) -> Self:
+        """Return the listener that an arm connects to."""
+        return cls(
+            arm.stack,
+            algorithms.group(arm.server_group).tls_name(arm.stack),
+            signature_list(arm),
+            credentials.server,
+            credentials.server_trusts,
+            arm.mode == "resume",
+        )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all the nginx processes of one driver have in common."""
+
+    folder: Path  # holds `www`, with one file for each response size, and `ticket.key`
+    deadline_ms: float
+    connections: int
+    quic: bool = False
+    directives: Sequence[str] = ()  # added to each server block
+
+    def server(self, ports: Mapping[Listener, int], backend: str | None) -> str:
+        """Return the configuration of a server, which is a proxy if there is a `backend`."""
+        lines = [
+            "ssl_protocols TLSv1.3;",
+            "ssl_session_cache off;",
+            "ssl_session_timeout 7d;",
+            f"ssl_session_ticket_key {self.folder}/ticket.key;",
+            *(f"error_page {status} /errors/{status};" for status in ERROR_PAGES),
+        ]
+        if backend:
+            lines += [
+                f"upstream backend {{ server {backend} max_fails=0; keepalive 1024; }}",
+                "proxy_http_version 1.1;",
+                'proxy_set_header Connection "";',
+                "proxy_max_temp_file_size 0;",
+            ]
+        for listener, port in ports.items():
+            lines += ["server {", *self._listener(listener, port), *self.directives]
+            if backend:
+                lines += ["location / { proxy_pass http://backend; }", "location /errors/ { }"]
+            lines.append("}")
+        return self._whole(lines, len(ports))
+
+    def backend(self, port: int) -> str:
+        """Return the configuration of the plain HTTP server behind the proxies."""
+        return self._whole([f"server {{ listen {port} backlog={_BACKLOG}; }}"], 1)
+
+    def _listener(self, listener: Listener, port: int) -> list[str]:
+        lines = [
+            f"listen {port} quic;" if self.quic else f"listen {port} ssl backlog={_BACKLOG};",
+            f"ssl_certificate {listener.identity.chain};",
+            f"ssl_certificate_key {listener.identity.key};",
+            f"ssl_ecdh_curve {listener.group};",
+            f"ssl_conf_command SignatureAlgorithms {listener.signatures};",
+            f"ssl_session_tickets {'on' if listener.tickets else 'off'};",
+            f"ssl_conf_command NumTickets {int(listener.tickets)};",
+        ]
+        if listener.trusts:
+            lines += [
+                "ssl_verify_client on;",
+                "ssl_verify_depth 10;",
+                f"ssl_trusted_certificate {listener.trusts};",
+            ]
+        return lines
+
+    def _whole(self, http: Sequence[str], ports: int) -> str:
+        timeout_s = _SHORTEST_TIMEOUT_S + math.ceil(self.deadline_ms / 1000)
+        lines = [
+            # One process: its death is seen at once, and it has no user to change to.
+            "daemon off;",
+            "master_process off;",
+            "user root root;",
+            "error_log stderr error;",
+            f"events {{ worker_connections {self.connections + ports}; }}",
+            "http {",
+            "access_log off;",
+            "server_tokens off;",
+            "etag off;",
+            "max_ranges 0;",
+            "default_type application/octet-stream;",
+            f"root {self.folder}/www;",
+            *(f"{name} {timeout_s}s;" for name in _TIMEOUTS),
+            *http,
+            "}",
+        ]
+        return "\n".join(lines) + "\n"

@@ -1,0 +1,85 @@
+"""What the drivers with an OpenSSL client share; `native/tls/profile.h` is the other end."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pqshake import algorithms, messages
+from pqshake.arm import Arm
+from pqshake.drivers.base import Outcome, Site
+from pqshake.drivers.client import NativeClient, outcome_of
+from pqshake.pki import Credentials
+from pqshake.testbed.hosts import Host
+
+SIZES = (
+    *("hello_bytes", "key_share_bytes", "server_key_share_bytes"),
+    *("certificate_bytes", "signature_bytes"),
+)
+
+
+def signature_list(arm: Arm) -> str:
+    """Return the signatures that both sides offer: those of the arm's chain, and no others."""
+    used = [entry for entry in arm.uses() if entry.signature_bytes]
+    return ":".join(dict.fromkeys(entry.tls_name(arm.stack) for entry in used))
+
+
+def profile(arm: Arm, credentials: Credentials) -> dict[str, object]:
+    """Return the client's settings for an arm."""
+    # Only the first group gets a key share, so the server has to ask for the second.
+    offered = (arm.other_group, arm.group) if arm.mode == "retry" else (arm.group,)
+    client = credentials.client
+    return {
+        "groups": ":".join(algorithms.group(name).tls_name(arm.stack) for name in offered),
+        "signatures": signature_list(arm),
+        "host": credentials.host_name,
+        "trust": credentials.client_trusts,
+        "certificate": client.chain if client else None,
+        "key": client.key if client else None,
+    }
+
+
+async def start_client(
+    site: Site, host: Host, program: str, stack: str, profiles: Mapping[str, Mapping[str, object]]
+) -> NativeClient:
+    """Start a client that has these profiles, by name."""
+    with tempfile.NamedTemporaryFile(prefix="profiles-", dir=site.work) as file:
+        for name, settings in profiles.items():
+            file.write(messages.encode("profile", {"name": name, **settings}))
+        file.flush()
+        command = [site.stack.tool(program, stack), Path(file.name)]
+        return await NativeClient.start(site, host, command, site.stack.env(stack))
+
+
+def checked_outcome(arm: Arm, answer: Mapping[str, str]) -> Outcome:
+    """Turn an answer into an outcome, which is `failed` unless the arm's handshake is what ran."""
+    seen = dict(answer)
+    if "group" in answer:
+        seen["negotiated_group"] = algorithms.group_name(int(answer["group"]))
+    if "signature" in answer:
+        seen["negotiated_signature"] = algorithms.signature_name(
+            int(answer["signature"]), int(answer["signature_bytes"])
+        )
+    if seen["status"] == "ok" and (mismatch := _mismatch(arm, seen)):
+        seen |= {"status": "failed", "error": mismatch}
+    outcome = outcome_of(seen)
+    if outcome.status == "failed" and arm.server_group != arm.group:
+        error = f"the client offers {arm.group} and the server has only {arm.server_group}"
+        return replace(outcome, columns={**outcome.columns, "error": f"{error}: {seen['error']}"})
+    return outcome
+
+
+def _mismatch(arm: Arm, seen: Mapping[str, str]) -> str | None:
+    resume, retry = arm.mode == "resume", arm.mode == "retry"
+    group, signature = seen.get("negotiated_group"), seen.get("negotiated_signature")
+    if group != arm.group:
+        return f"the group was {group}, not {arm.group}"
+    if (seen["resumed"] == "1") != resume:
+        return f"the session was {'not ' if resume else ''}resumed"
+    if (seen["hello_retry"] == "true") != retry:
+        return f"the server sent {'no' if retry else 'a'} HelloRetryRequest"
+    if not resume and signature != arm.signature:
+        return f"the signature was {signature}, not {arm.signature}"
+    if not resume and arm.auth == "mutual" and seen["client_signed"] != "1":
+        return "the client was not authenticated"
+    return None
