@@ -1,0 +1,121 @@
+#include "quic/library.h"
+
+#include <openssl/err.h>
+#include <stdio.h>
+
+/* MsQuic's own figures, which its public header does not have. */
+#define FIRST_PACKET_MTU 1288
+#define DISCONNECT_MAX_MS 600000
+
+const QUIC_API_TABLE *quic;
+
+static uint8_t protocol_name[] = "pqshake";
+static const QUIC_BUFFER protocol = {sizeof protocol_name - 1, protocol_name};
+
+static bool succeeded(QUIC_STATUS status, const char *step)
+{
+    if (QUIC_SUCCEEDED(status))
+        return true;
+    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
+    fprintf(stderr, "MsQuic cannot %s: %s (status %u)\n", step, reason ? reason : "refused", status);
+    return false;
+}
+
+/* Set globally, because a server has no configuration until the ClientHello is complete. */
+static QUIC_STATUS remove_limits(uint32_t patience_ms)
+{
+    QUIC_SETTINGS settings = {
+        .HandshakeIdleTimeoutMs = patience_ms,
+        .IdleTimeoutMs = patience_ms,
+        .DisconnectTimeoutMs = patience_ms < DISCONNECT_MAX_MS ? patience_ms : DISCONNECT_MAX_MS,
+        .MaxWorkerQueueDelayUs = UINT32_MAX,
+    };
+    settings.IsSet.HandshakeIdleTimeoutMs = settings.IsSet.IdleTimeoutMs = true;
+    settings.IsSet.DisconnectTimeoutMs = settings.IsSet.MaxWorkerQueueDelayUs = true;
+    QUIC_STATUS status = quic->SetParam(NULL, QUIC_PARAM_GLOBAL_SETTINGS, sizeof settings, &settings);
+    if (QUIC_FAILED(status))
+        return status;
+    /* Or many waiting handshakes would make the server cost the next one a Retry. */
+    uint16_t all_memory = UINT16_MAX;
+    return quic->SetParam(NULL, QUIC_PARAM_GLOBAL_RETRY_MEMORY_PERCENT, sizeof all_memory,
+                          &all_memory);
+}
+
+static QUIC_STATUS load_credentials(struct endpoint *endpoint, const struct credentials *credentials)
+{
+    QUIC_CERTIFICATE_FILE files = {.CertificateFile = credentials->chain,
+                                   .PrivateKeyFile = credentials->key};
+    QUIC_CREDENTIAL_CONFIG config = {0};
+    if (credentials->chain) {
+        config.Type = QUIC_CREDENTIAL_TYPE_CERTIFICATE_FILE;
+        config.CertificateFile = &files;
+    }
+    if (credentials->trust) {
+        if (!(endpoint->trust = X509_STORE_new()) ||
+            !X509_STORE_load_file(endpoint->trust, credentials->trust))
+            return QUIC_STATUS_TLS_ERROR;
+        /* `endpoint_verify` takes the place of MsQuic's check, which ignores the host name. */
+        config.Flags = QUIC_CREDENTIAL_FLAG_NO_CERTIFICATE_VALIDATION |
+                       QUIC_CREDENTIAL_FLAG_INDICATE_CERTIFICATE_RECEIVED |
+                       (credentials->is_client ? QUIC_CREDENTIAL_FLAG_CLIENT
+                                               : QUIC_CREDENTIAL_FLAG_REQUIRE_CLIENT_AUTHENTICATION);
+    }
+    return quic->ConfigurationLoadCredential(endpoint->configuration, &config);
+}
+
+static QUIC_STATUS open_configuration(struct endpoint *endpoint, bool is_client)
+{
+    /* Without send buffering, responses are sent from where they lie, and not copied. */
+    QUIC_SETTINGS settings = {.PeerBidiStreamCount = is_client ? 0 : 1};
+    settings.IsSet.PeerBidiStreamCount = settings.IsSet.SendBufferingEnabled = true;
+    return quic->ConfigurationOpen(endpoint->registration, &protocol, 1, &settings, sizeof settings,
+                                   NULL, &endpoint->configuration);
+}
+
+bool endpoint_open(struct endpoint *endpoint, const struct credentials *credentials,
+                   uint32_t patience_ms)
+{
+    return succeeded(MsQuicOpen2(&quic), "start") &&
+           succeeded(remove_limits(patience_ms), "take its settings") &&
+           succeeded(quic->RegistrationOpen(NULL, &endpoint->registration), "register") &&
+           succeeded(open_configuration(endpoint, credentials->is_client), "be configured") &&
+           succeeded(load_credentials(endpoint, credentials), "load the certificates");
+}
+
+QUIC_STATUS endpoint_listen(const struct endpoint *endpoint, uint16_t port,
+                            QUIC_LISTENER_CALLBACK_HANDLER accept)
+{
+    HQUIC listener;
+    QUIC_STATUS status = quic->ListenerOpen(endpoint->registration, accept, NULL, &listener);
+    QUIC_ADDR everywhere = {.Ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)}};
+    return QUIC_FAILED(status) ? status : quic->ListenerStart(listener, &protocol, 1, &everywhere);
+}
+
+const char *endpoint_verify(const struct endpoint *endpoint, const QUIC_CONNECTION_EVENT *event,
+                            const char *host)
+{
+    X509 *leaf = event->PEER_CERTIFICATE_RECEIVED.Certificate;
+    X509_STORE_CTX *received = event->PEER_CERTIFICATE_RECEIVED.Chain;
+    if (!leaf || !received)
+        return "there is none";
+    X509_STORE_CTX *check = X509_STORE_CTX_new();
+    int verdict = X509_V_ERR_OUT_OF_MEM;
+    if (check &&
+        X509_STORE_CTX_init(check, endpoint->trust, leaf, X509_STORE_CTX_get0_untrusted(received)) &&
+        X509_STORE_CTX_set_default(check, host ? "ssl_server" : "ssl_client") &&
+        X509_VERIFY_PARAM_set1_host(X509_STORE_CTX_get0_param(check), host, 0)) {
+        /* A user's chain may come without its root. */
+        X509_STORE_CTX_set_flags(check, X509_V_FLAG_PARTIAL_CHAIN);
+        verdict = X509_verify_cert(check) == 1 ? X509_V_OK : X509_STORE_CTX_get_error(check);
+    }
+    X509_STORE_CTX_free(check);
+    return verdict == X509_V_OK ? NULL : X509_verify_cert_error_string(verdict);
+}
+
+QUIC_STATUS limit_packets(HQUIC connection, uint16_t mtu)
+{
+    QUIC_SETTINGS settings = {.MinimumMtu = mtu < FIRST_PACKET_MTU ? mtu : FIRST_PACKET_MTU,
+                              .MaximumMtu = mtu};
+    settings.IsSet.MinimumMtu = settings.IsSet.MaximumMtu = true;
+    return quic->SetParam(connection, QUIC_PARAM_CONN_SETTINGS, sizeof settings, &settings);
+}

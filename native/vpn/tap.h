@@ -1,0 +1,16 @@
+/* The datagrams of one UDP port at an interface, with the kernel's timestamps. */
+#ifndef PQSHAKE_VPN_TAP_H
+#define PQSHAKE_VPN_TAP_H
+
+#include "vpn/progress.h"
+
+/* Returns a socket that sees nothing yet, or -1. Keep it: closing one takes many milliseconds. */
+int tap_open(const char *interface);
+
+/* Forgets what was seen, and follows this local port from now on; 0 for none. */
+bool tap_follow(int tap, uint16_t port);
+
+/* Hands every waiting datagram to `progress`. False if any was missed. */
+bool tap_read(int tap, struct progress *progress);
+
+#endif
