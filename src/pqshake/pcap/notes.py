@@ -1,0 +1,44 @@
+"""Why a connection lacks a value. Each text continues "In 3 of 5 connections, "."""
+
+_KEYS = "give the key log with --keylog"
+
+NO_SYN = "the SYN is not in the capture, so the times that start there are empty."
+NO_REQUEST = (
+    "the client sent no request, so request_ms, response_ms and total_ms are empty, "
+    "and packets are counted to the end of the handshake."
+)
+TLS_WITHOUT_KEYS = (
+    "there were no keys: the client's Finished was recognised by its length and place, and "
+    "the signature, the request, the response, total_ms and the packet counts are missing; "
+    f"{_KEYS}."
+)
+QUIC_WITHOUT_KEYS = (
+    "there were no keys: the handshake ends at the Handshake packet that left with the client's "
+    "first 1-RTT packet, and the signature, the request, the response, total_ms and the packet "
+    f"counts are missing; {_KEYS}."
+)
+OPENVPN_WITHOUT_KEYS = f"there were no keys, so OpenVPN's signature is missing; {_KEYS}."
+FINISHED_UNSEEN = (
+    "the handshake finished, but without keys it cannot be seen when, so handshake_ms and all "
+    f"after it are empty; {_KEYS}."
+)
+QUIC_UNREADABLE = (
+    "some 1-RTT packets could not be decrypted, so the response and total_ms are missing; "
+    "capture with UDP segmentation offload off, and log the traffic secrets too."
+)
+LARGE_CLIENT_FLIGHT = (
+    "the client's certificate flight exceeds a usual first congestion window, so its Finished "
+    "may have left a round trip after the client itself had finished."
+)
+TLS_CRYPT = (
+    "tls-crypt hides OpenVPN's control channel, so the algorithms and handshake_ms are missing."
+)
+RESPONSE_UNSEEN = "{reason}, so the response and total_ms are missing."
+EARLY_REQUEST = (
+    "the request left before the handshake had finished, so the layers would overlap, and "
+    "request_ms and response_ms are empty."
+)
+LARGE_FRAMES = (
+    "some frames exceed 1,514 bytes (offloads, loopback or jumbo frames), so a wire may have "
+    "carried more packets than were counted."
+)

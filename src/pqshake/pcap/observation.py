@@ -1,0 +1,54 @@
+"""What was seen of one connection at the capture point, before it is known where that is."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pqshake.pcap.handshake import Handshake
+from pqshake.pcap.packets import Endpoint
+
+
+class Mark(NamedTuple):
+    """When a packet passed the capture point, and whether the client sent it."""
+
+    time_ns: int
+    up: bool
+
+
+@dataclass(slots=True)
+class Observation:
+    """Filled in by the module of the connection's protocol."""
+
+    client: Endpoint
+    server: Endpoint
+    first_ns: int
+    protocol: str = ""  # stays empty for what is none of the protocols
+    silent: bool = False  # TCP that never carried data, so that its protocol is a guess
+    handshake: Handshake = field(default_factory=Handshake)
+    # start, tcp, hello, handshake, request and response: those that were seen
+    marks: dict[str, Mark] = field(default_factory=dict)
+    status: str = "ok"
+    error: str = ""
+    end_ns: int | None = None  # of the trial; None if it cannot be seen
+    blind: str = ""  # why the capture may not show all that happened
+    notes: list[str] = field(default_factory=list)  # each continues "In 3 of 5 connections, "
+    answer_ns: dict[bool, int] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+
+    def answered(self, up: bool, after_ns: int) -> None:
+        """Note how long an end took to answer a packet: it cannot be further away than that."""
+        self.answer_ns[up] = min(after_ns, self.answer_ns.get(up, after_ns))
+
+    def reach(self, name: str, mark: Mark | None) -> None:
+        """Note the end of a layer, if it was seen."""
+        if mark is not None:
+            self.marks[name] = mark
+
+    def finish(self, name: str, mark: Mark) -> None:
+        """Note the end of the last layer."""
+        self.marks[name] = mark
+        self.end_ns = mark.time_ns
+
+    def stop(self, status: str, error: str, mark: Mark | None = None) -> None:
+        """Note that the connection did not finish."""
+        self.status, self.error = status, error
+        self.end_ns = mark.time_ns if mark else None

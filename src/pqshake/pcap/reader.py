@@ -1,0 +1,186 @@
+"""Reads a capture: packets, then flows, then dissection in batches, then connections."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pqshake.errors import InputError
+from pqshake.pcap import headers, notes, openvpn, tcp
+from pqshake.pcap.connection import NEAR_NS, Connection, End, connection, locate
+from pqshake.pcap.dissect import Conversation, Unit, dissect
+from pqshake.pcap.flows import KEPT_BYTES, Flow, split_flows
+from pqshake.pcap.keylog import Secrets, embedded_secrets, read_keylog
+from pqshake.pcap.observation import Observation
+from pqshake.pcap.packets import ETHERNET_HEADER, read_packets
+from pqshake.pcap.quic import QuicConversation
+from pqshake.pcap.tls import TlsConversation
+from pqshake.pcap.tshark import Tshark
+
+_BATCH_FLOWS, _BATCH_BYTES = 2_500, 30_000_000
+_LARGEST_FRAME = ETHERNET_HEADER + 1500
+_HTTPS_PORT = 443
+
+_Job = tuple[Flow, Observation, Conversation | None]
+
+
+@dataclass(frozen=True)
+class Capture:
+    """The connections of one file, in the order in which they began."""
+
+    path: Path
+    connections: Sequence[Connection]
+    warnings: Sequence[str]  # sentences about what was damaged or had to be left out
+    ignored: int  # connections of other protocols
+
+
+def read_capture(
+    path: Path,
+    keylog: Path | Sequence[Path] | None = None,
+    *,
+    tshark: Path | str = "tshark",
+    at: Literal["client", "server"] | None = None,
+) -> Capture:
+    """Read the TLS, QUIC and OpenVPN connections of a pcap or pcapng file.
+
+    Secrets stored in the file are used along with `keylog`. `at` names the end where the capture
+    was taken; without it, that is told from how quickly each end answers.
+    """
+    warnings: list[str] = []
+    try:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file; give a pcap or pcapng file")
+        secrets = embedded_secrets(path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    for log in [keylog] if isinstance(keylog, Path) else keylog or ():
+        for random, lines in read_keylog(log, warnings).items():
+            secrets[random] = secrets.get(random, b"") + lines
+    with tempfile.TemporaryDirectory(prefix="pqshake-pcap-") as work:
+        tool = Tshark(Path(tshark), Path(work))
+        observations = _observe(tool, split_flows(read_packets(tool, path, warnings)), secrets)
+    observations.sort(key=lambda seen: seen.first_ns)
+    ours = _ours(observations)
+    unseen = Counter(seen.blind for seen in ours if seen.status == "unseen")
+    warnings += (
+        f"{count} of the connections in {path.name} could not be followed and have no row: {why}."
+        for why, count in unseen.items()
+    )
+    connections = list(_place([seen for seen in ours if seen.status != "unseen"], at))
+    return Capture(path, connections, warnings, len(observations) - len(ours))
+
+
+def _observe(tshark: Tshark, flows: Iterable[Flow], secrets: Secrets) -> list[Observation]:
+    """One batch is dissected while the next is read, and no more than that is held."""
+    observations: list[Observation] = []
+    with ThreadPoolExecutor(1) as worker:
+        running: Future[None] | None = None
+        for batch in _batches(flows):
+            observations += (seen for _, seen, _ in batch)
+            if running is not None:
+                running.result()
+            running = worker.submit(_conclude, tshark, batch, secrets)
+        if running is not None:
+            running.result()
+    return observations
+
+
+def _batches(flows: Iterable[Flow]) -> Iterator[list[_Job]]:
+    batch: list[_Job] = []
+    size = 0
+    for flow in flows:
+        seen = Observation(flow.client, flow.server, flow.packets[0][1].time_ns)
+        batch.append((flow, seen, _open(flow, seen)))
+        size += flow.size
+        if len(batch) >= _BATCH_FLOWS or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _open(flow: Flow, seen: Observation) -> Conversation | None:
+    """Recognise a flow's protocol by its first bytes, whatever its port."""
+    if any(packet.clipped for _, packet in flow.packets):
+        seen.blind = "the snapshot length cut packets short (capture with -s 0)"
+    elif flow.overflowed:
+        seen.blind = f"only the first {KEPT_BYTES // 10**6} MB of a connection are read"
+    seen.protocol = flow.protocol
+    if flow.protocol == "quic":
+        return QuicConversation(flow, seen)
+    if flow.protocol == "openvpn":
+        packets = [Unit(up, packet.time_ns, packet.payload) for up, packet in flow.packets]
+        return openvpn.OpenvpnConversation(packets, seen)
+    followed = tcp.follow(flow, seen)
+    if packets := openvpn.packets_over_tcp(followed):
+        seen.protocol = "openvpn"
+        return openvpn.OpenvpnConversation(packets, seen)
+    seen.reach("start", followed.syn)
+    seen.reach("tcp", followed.syn_ack)
+    if headers.opens_tls(bytes(followed.streams[True].data[:6])):
+        seen.protocol = "tls"
+        return TlsConversation(followed, seen)
+    if not any(stream.data for stream in followed.streams.values()):
+        seen.silent = True
+        stage = "before the ClientHello" if followed.syn_ack else "before the SYN-ACK"
+        tcp.explain_stop(followed, seen, stage)
+    return None
+
+
+def _conclude(tshark: Tshark, batch: Sequence[_Job], secrets: Secrets) -> None:
+    dissect(tshark, [conversation for _, _, conversation in batch if conversation], secrets)
+    for flow, seen, conversation in batch:
+        if conversation is not None:
+            conversation.conclude()
+        # What looks like a stall may be a gap in the capture, and a timeout would be a wrong row.
+        if seen.blind and seen.status == "timeout":
+            if "handshake" in seen.marks:
+                seen.stop("ok", "")
+                seen.notes.append(notes.RESPONSE_UNSEEN.format(reason=seen.blind))
+            else:
+                seen.status = "unseen"
+        _count(flow, seen)
+
+
+def _count(flow: Flow, seen: Observation) -> None:
+    """Count frames until the trial ends; one that timed out ends with its flow at the latest."""
+    end_ns = seen.end_ns
+    if end_ns is None and seen.status != "ok":
+        end_ns = flow.last_ns
+    if end_ns is not None:
+        for up, way in ((True, "up"), (False, "down")):
+            sent = [p for from_client, p in flow.packets if from_client == up]
+            sent = [packet for packet in sent if packet.time_ns <= end_ns]
+            seen.counts[f"packets_{way}"] = sum(packet.frames for packet in sent)
+            seen.counts[f"bytes_{way}"] = sum(packet.ethernet_bytes for packet in sent)
+    if finished := seen.marks.get("handshake"):
+        sizes = (p.ethernet_bytes for _, p in flow.packets if p.time_ns <= finished.time_ns)
+        seen.counts["handshake_bytes"] = sum(sizes)
+    if any(p.ethernet_bytes > _LARGEST_FRAME * p.frames for _, p in flow.packets):
+        seen.notes.append(notes.LARGE_FRAMES)
+
+
+def _ours(observations: Sequence[Observation]) -> list[Observation]:
+    """Keep the three protocols, and attempts that died so early that only their port tells."""
+    ports = {seen.server[1] for seen in observations if seen.protocol == "tls"} | {_HTTPS_PORT}
+    nothing_else = all(seen.silent for seen in observations)
+    for seen in observations:
+        if seen.silent and (nothing_else or seen.server[1] in ports):
+            seen.protocol = "tls"
+    return [seen for seen in observations if seen.protocol]
+
+
+def _place(observations: Sequence[Observation], at: End | None) -> Iterator[Connection]:
+    quickest_ns: dict[str, int] = {}
+    for seen in observations:
+        for up, after_ns in seen.answer_ns.items():
+            host = (seen.client if up else seen.server)[0]
+            quickest_ns[host] = min(after_ns, quickest_ns.get(host, after_ns))
+    for seen in observations:
+        client, server = seen.client[0], seen.server[0]
+        client_ns = quickest_ns.get(client)
+        end = at or ("both" if client == server else locate(client_ns, quickest_ns.get(server)))
+        near = end in ("client", "both") or (client_ns is not None and client_ns <= NEAR_NS)
+        yield connection(seen, end, near)

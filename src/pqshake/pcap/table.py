@@ -1,0 +1,195 @@
+"""Turns the connections of some captures into the rows and the record of a results directory."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from statistics import median_low
+from typing import Any
+
+from pqshake import __version__
+from pqshake.pcap.connection import NEAR_NS, Connection
+from pqshake.pcap.reader import Capture
+
+Row = dict[str, object]
+_Arm = dict[str, str]
+
+_UNKNOWN = "unknown"
+_CORE_FACTORS = ("protocol", "group", "signature", "auth")
+_SIZES = (
+    "hello_bytes",
+    "key_share_bytes",
+    "server_key_share_bytes",
+    "certificate_bytes",
+    "signature_bytes",
+)
+_PLACES = {
+    "client": "at the client",
+    "server": "at the server",
+    "both": f"within {NEAR_NS / 1e6} ms of both the client and the server",
+    "unknown": "at a point whose distance from the client is unknown (name the end with --at)",
+}
+
+
+def tabulate(captures: Sequence[Capture]) -> tuple[dict[str, Any], list[Row]]:
+    """Return the content of run.json and the rows of trials.csv."""
+    names = _names(captures)
+    connections = [each for capture in captures for each in capture.connections]
+    first_ns = min(each.start_ns for each in connections)
+    rows: list[Row] = []
+    notes: list[str] = []
+    for name, capture in zip(names, captures, strict=True):
+        arms, borrowed = _arms(capture.connections)
+        for each, arm in zip(capture.connections, arms, strict=True):
+            start_s = round((each.start_ns - first_ns) / 1e9, 6)
+            rows.append({"trial": len(rows) + 1, "start_s": start_s, "capture": name, **arm})
+            rows[-1] |= _measures(each)
+        notes += (f"{name}: {note}" for note in _notes(capture, borrowed))
+    factors = _arm_factors(rows)
+    cells: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        cells[tuple(row[factor] for factor in factors)].append(row)
+    listed = [dict(zip(factors, cell, strict=True)) for cell in cells]
+    run = {
+        "source": "pcap",
+        "name": "pcap",
+        "title": f"Connections in {names[0] if len(names) == 1 else f'{len(names)} captures'}",
+        "complete": True,
+        "pqshake_version": __version__,
+        "started": datetime.fromtimestamp(first_ns / 1e9, UTC).isoformat(timespec="seconds"),
+        "wall_s": round((max(each.start_ns for each in connections) - first_ns) / 1e9, 3),
+        "design": {
+            "arm_factors": factors,
+            "network_factors": ["captured_at"] if _varies(rows, "captured_at", factors) else [],
+            "baseline": {"group": "x25519"},
+            "arms": listed,
+            "deadline_ms": None,
+            "blocks": None,
+            "paired": False,
+            "report": "default",
+        },
+        "costs": [arm | _sizes(cell) for arm, cell in zip(listed, cells.values(), strict=True)],
+        "warnings": [
+            {"check": "capture", "message": message}
+            for message in dict.fromkeys(w for capture in captures for w in capture.warnings)
+        ],
+        "notes": notes,
+    }
+    return run, rows
+
+
+def _names(captures: Sequence[Capture]) -> list[str]:
+    short = [capture.path.name for capture in captures]
+    return short if len(set(short)) == len(short) else [str(capture.path) for capture in captures]
+
+
+def _seen_arm(each: Connection) -> _Arm:
+    found = each.handshake
+    mode = "resume" if found.resumed else "retry" if found.hello_retry else "full"
+    answered = found.tls_1_3 is not None
+    return {
+        "protocol": each.protocol,
+        "group": found.group or found.offered_group,
+        "signature": found.signature,
+        "auth": found.auth,
+        "mode": mode if answered else "",
+        "tls_version": ("1.3" if found.tls_1_3 else "older") if answered else "",
+    }
+
+
+def _arms(connections: Sequence[Connection]) -> tuple[list[_Arm], int]:
+    """Return each connection's factors, and how many took an algorithm from their neighbours.
+
+    A connection that stops early shows few of its factors. In a cell of its own it would leave
+    only successes in the cell where it belongs, so it takes what all its likes agree on.
+    """
+    seen = [(each.server, each.server_port, *_seen_arm(each).items()) for each in connections]
+    services: dict[tuple[str, int], dict[tuple[object, ...], _Arm]] = defaultdict(dict)
+    for key, each in zip(seen, connections, strict=True):
+        services[each.server, each.server_port][key] = _seen_arm(each)
+    filled: dict[tuple[object, ...], _Arm] = {}
+    borrowers = set()
+    for service in services.values():
+        for key, arm in service.items():
+            likes = [o for o in service.values() if all(o[f] == v for f, v in arm.items() if v)]
+            filled[key] = {}
+            for factor, value in arm.items():
+                values = {like[factor] for like in likes} - {""}
+                agreed = values.pop() if len(values) == 1 else ""
+                filled[key][factor] = agreed or _UNKNOWN
+                if agreed and not value and factor in ("group", "signature"):
+                    borrowers.add(key)
+    return [filled[key] for key in seen], sum(key in borrowers for key in seen)
+
+
+def _measures(each: Connection) -> Row:
+    found = each.handshake
+    return {
+        "role": "sample",
+        "client": each.client,
+        "client_port": each.client_port,
+        "server": each.server,
+        "server_port": each.server_port,
+        "captured_at": each.captured_at,
+        "status": each.status,
+        "error": each.error,
+        "negotiated_group": found.group,
+        "negotiated_signature": found.signature,
+        "hello_retry": None if found.tls_1_3 is None else found.hello_retry,
+        **each.times_ms,
+        **each.counts,
+        **{size: getattr(found, size) for size in _SIZES},
+    }
+
+
+def _arm_factors(rows: Sequence[Row]) -> list[str]:
+    factors = list(_CORE_FACTORS)
+    for factor, usual in (("mode", "full"), ("tls_version", "1.3")):
+        if any(row[factor] not in (usual, _UNKNOWN) for row in rows):
+            factors.append(factor)
+        else:
+            for row in rows:
+                del row[factor]
+    # Two files with the same algorithms differ in something that the packets do not show.
+    return [*factors, "capture"] if _varies(rows, "capture", factors) else factors
+
+
+def _varies(rows: Sequence[Row], column: str, factors: Sequence[str]) -> bool:
+    """Whether a column has more than one value within any arm."""
+    combinations = {tuple(row[name] for name in (column, *factors)) for row in rows}
+    return len(combinations) > len({combination[1:] for combination in combinations})
+
+
+def _sizes(rows: Sequence[Row]) -> Row:
+    known = {size: [n for row in rows if isinstance(n := row[size], int)] for size in _SIZES}
+    return {size: median_low(values) for size, values in known.items() if values}
+
+
+def _notes(capture: Capture, borrowed: int) -> Iterator[str]:
+    connections = capture.connections
+
+    def among(count: int) -> str:
+        every = count == len(connections)
+        return "in every connection" if every else f"in {count} of {len(connections)} connections"
+
+    if not connections:
+        yield "no TLS, QUIC or OpenVPN connection was found."
+    for end, count in Counter(each.captured_at for each in connections).items():
+        yield f"{among(count)}, the capture was taken {_PLACES[end]}."
+    if withheld := dict.fromkeys(column for each in connections for column in each.withheld):
+        yield (
+            f"{among(sum(bool(each.withheld) for each in connections))}, these times depend on "
+            f"the distance to the client and are empty: {', '.join(withheld)}. The others run "
+            "between two packets of the client as they arrived, which under loss is not as they "
+            "were sent."
+        )
+    for note, count in Counter(note for each in connections for note in each.notes).items():
+        yield f"{among(count)}, {note}"
+    if borrowed:
+        yield (
+            f"{among(borrowed)}, the group or signature was not seen, and is taken to be that of "
+            "all similar connections to the same port."
+        )
+    if (servers := len({each.server for each in connections})) > 1:
+        yield f"connections to {servers} servers are pooled; the column server tells them apart."
+    if capture.ignored:
+        yield f"connections that are not TLS, QUIC or OpenVPN have no row ({capture.ignored})."

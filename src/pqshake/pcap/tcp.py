@@ -1,0 +1,73 @@
+"""What TCP itself tells of a flow: its two streams, its opening and its closing."""
+
+from dataclasses import dataclass, field
+
+from pqshake.pcap.flows import Flow
+from pqshake.pcap.observation import Mark, Observation
+from pqshake.pcap.packets import ACK, FIN, RST, SYN
+from pqshake.pcap.streams import Stream
+
+_SEQUENCE_SPACE = 1 << 32
+_PLAUSIBLE = 1 << 25  # further into a stream than is kept: a leftover of an earlier connection
+
+
+@dataclass
+class Tcp:
+    """A TCP connection. Whatever has two directions is indexed by `up`."""
+
+    streams: dict[bool, Stream] = field(default_factory=lambda: {True: Stream(), False: Stream()})
+    syn: Mark | None = None
+    syn_ack: Mark | None = None
+    closed: Mark | None = None  # the first FIN or RST
+    reset: bool = False
+
+
+def follow(flow: Flow, seen: Observation) -> Tcp:
+    """Reassemble a flow, and note how quickly each end acknowledges and what the capture missed."""
+    tcp = Tcp()
+    first: dict[bool, int] = {}  # the sequence number of each stream's first byte
+    sent_ns: dict[tuple[bool, int], int] = {}
+    acknowledged = {True: 0, False: 0}
+    for up, packet in flow.packets:
+        syn = bool(packet.flags & SYN)
+        if syn and up:
+            tcp.syn = tcp.syn or Mark(packet.time_ns, up)
+            first[up] = packet.seq + 1
+            tcp.closed = None  # a reset that only cleared the server's TIME_WAIT
+        elif syn and not tcp.streams[up].data:
+            tcp.syn_ack = tcp.syn_ack or Mark(packet.time_ns, up)
+            first[up] = packet.seq + 1
+        elif not first:
+            first = {up: packet.seq, not up: packet.ack}
+        offset = (packet.seq + syn - first[up]) % _SEQUENCE_SPACE if up in first else 0
+        if offset > _PLAUSIBLE:
+            continue
+        if packet.payload and up in first:
+            tcp.streams[up].add(offset, packet.payload, packet.time_ns)
+        if packet.payload or syn:
+            sent_ns.setdefault((up, offset + len(packet.payload)), packet.time_ns)
+        if packet.flags & ACK and (not up) in first:
+            upto = (packet.ack - first[not up]) % _SEQUENCE_SPACE
+            if upto < _PLAUSIBLE:
+                acknowledged[not up] = max(acknowledged[not up], upto)
+            if (not up, upto) in sent_ns:
+                seen.answered(up, packet.time_ns - sent_ns[not up, upto])
+        if packet.flags & (FIN | RST) and tcp.closed is None:
+            tcp.closed, tcp.reset = Mark(packet.time_ns, up), bool(packet.flags & RST)
+    # A FIN takes one sequence number.
+    if any(acknowledged[up] > len(tcp.streams[up].data) + 1 for up in (True, False)):
+        seen.blind = seen.blind or "the capture missed packets that their receiver acknowledged"
+    return tcp
+
+
+def explain_stop(tcp: Tcp, seen: Observation, stage: str) -> None:
+    """Say how a connection ended that got no further than `stage`."""
+    if tcp.closed is None:
+        seen.stop("timeout", f"nothing more was captured {stage}")
+    elif tcp.closed.up:
+        seen.stop("timeout", f"the client gave up {stage}", tcp.closed)
+    elif tcp.syn and not tcp.syn_ack:
+        seen.stop("failed", "the server refused the connection", tcp.closed)
+    else:
+        verb = "reset" if tcp.reset else "closed"
+        seen.stop("failed", f"the server {verb} the connection {stage}", tcp.closed)

@@ -1,0 +1,172 @@
+"""TLS over TCP: the five layers of a connection's first exchange."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+
+from pqshake.pcap import notes, records, tcp
+from pqshake.pcap.dissect import Unit
+from pqshake.pcap.handshake import read_handshake
+from pqshake.pcap.keylog import Secrets
+from pqshake.pcap.observation import Mark, Observation
+from pqshake.pcap.records import CHANGE_CIPHER, DATA, HANDSHAKE, mark
+
+_HTTP2_DATA, _HTTP2_HEADERS, _HTTP2_RESET, _HTTP2_END_STREAM = 0, 1, 3, 1
+_INTERIM_STATUSES = (100, 102, 103)
+_CLOSE_NOTIFY = 0
+_USUAL_FIRST_WINDOW = 14_600
+
+
+class TlsConversation:
+    """One TCP connection that starts with a ClientHello."""
+
+    quic = False
+
+    def __init__(self, connection: tcp.Tcp, seen: Observation) -> None:
+        self.tcp, self.seen = connection, seen
+        self.records = records.split_records(connection.streams)
+        # The client's write is over when its first byte leaves, however long the rest queues.
+        seen.reach("hello", Mark(connection.streams[True].readable_ns(1), True))
+
+    def to_dissect(self, secrets: Secrets) -> tuple[Sequence[Unit], bytes]:
+        return records.worth_dissecting(self.records, secrets)
+
+    def conclude(self) -> None:
+        seen = self.seen
+        seen.handshake = read_handshake(self.records)
+        if self.tcp.syn is None:
+            seen.notes.append(notes.NO_SYN)
+        finished = self._finished() if seen.handshake.tls_1_3 else self._finished_tls_1_2()
+        if finished is not None:
+            seen.reach("handshake", mark(finished))
+            self._exchange(finished)
+        elif records.fail_on_alert(self.records, seen):
+            return
+        elif self._finished_unseen():
+            seen.notes.append(notes.FINISHED_UNSEEN)
+        else:
+            tcp.explain_stop(self.tcp, seen, "during the handshake")
+
+    def _finished(self) -> Unit | None:
+        finished = records.client_finished(self.records, self.seen.handshake)
+        if finished is not None and self.seen.handshake.auth == "mutual":
+            flight = records.sealed_by_client(self.records)
+            size = sum(len(record.data) for record in flight if record.time_ns <= finished.time_ns)
+            if size > _USUAL_FIRST_WINDOW:
+                self.seen.notes.append(notes.LARGE_CLIENT_FLIGHT)
+        return finished
+
+    def _finished_tls_1_2(self) -> Unit | None:
+        """Return the later of the two Finished, each of which follows a ChangeCipherSpec."""
+        switched, finished = set(), set()
+        for record in self.records:
+            if record.data[0] == CHANGE_CIPHER:
+                switched.add(record.up)
+            elif record.data[0] == HANDSHAKE and record.up in switched:
+                finished.add(record.up)
+                if len(finished) == 2 and self.seen.handshake.tls_1_3 is False:
+                    self.seen.handshake.resumed = record.up
+                    self.seen.handshake.auth = self.seen.handshake.auth or "server"
+                    return record
+        return None
+
+    def _finished_unseen(self) -> bool:
+        """Whether the server answered client records among which no Finished could be told."""
+        sealed = records.sealed_by_client(self.records)
+        if not (self.seen.handshake.tls_1_3 and sealed) or records.content_type(sealed[0]):
+            return False
+        later = (r for r in self.records if not r.up and r.time_ns > sealed[0].time_ns)
+        return any(len(record.data) > records.SEALED_ALERT for record in later)
+
+    def _exchange(self, finished: Unit) -> None:
+        seen = self.seen
+        end = self.records.index(finished)
+        data = [r for at, r in enumerate(self.records) if self._may_hold_data(r, at > end)]
+        sent = [record for record in data if record.up]
+        if not sent:
+            if not records.fail_on_alert(self.records, seen):
+                seen.finish("handshake", mark(finished))
+                seen.notes.append(notes.NO_REQUEST)
+        elif not self._is_decrypted(sent[0], finished):
+            if not records.fail_on_alert(self.records, seen):
+                seen.notes.append(notes.TLS_WITHOUT_KEYS)
+        elif last := self._response(data, sent):
+            seen.finish("response", mark(last))
+        elif seen.status == "ok" and not records.fail_on_alert(self.records, seen):
+            tcp.explain_stop(self.tcp, seen, "before the response was complete")
+
+    def _may_hold_data(self, record: Unit, after_handshake: bool) -> bool:
+        if not self.seen.handshake.tls_1_3:
+            return record.data[0] == DATA
+        if (known := records.content_type(record)) is not None:
+            return known == DATA
+        return after_handshake and len(record.data) != records.SEALED_ALERT
+
+    def _is_decrypted(self, record: Unit, finished: Unit) -> bool:
+        if self.seen.handshake.tls_1_3:
+            return records.content_type(record) is not None
+        return "tls.handshake.type" in finished.fields
+
+    def _response(self, data: Sequence[Unit], sent: Sequence[Unit]) -> Unit | None:
+        """Mark the first request, and return the record that ends its response."""
+        if any("http2.type" in record.fields for record in sent):
+            return self._http2_response(data)
+        request = next((record for record in sent if "http.request" in record.fields), sent[0])
+        self.seen.reach("request", mark(request))
+        after = data[data.index(request) + 1 :]
+        http = "http.request" in request.fields
+        for record in after if http else ():
+            for status in record.numbers("http.response.code"):
+                if status not in _INTERIM_STATUSES:
+                    return None if self._fail_on_status(status, record) else record
+        return self._unframed_response(after, http)
+
+    def _fail_on_status(self, status: int, record: Unit) -> bool:
+        """nginx refuses a client certificate with an HTTP error, which must not pass for speed."""
+        if status >= HTTPStatus.BAD_REQUEST:
+            self.seen.stop("failed", f"the server answered HTTP {status}", mark(record))
+        return self.seen.status == "failed"
+
+    def _unframed_response(self, after: Sequence[Unit], http: bool) -> Unit | None:
+        """Find the end of a response that does not give its length, by what follows it."""
+        last = None
+        for record in after:
+            if not record.up:
+                last = record
+            elif last is not None and not http:
+                return last
+        stream, closer = self.tcp.streams[False], self._orderly_closer()
+        whole = sum(len(record.data) for record in self.records if not record.up)
+        if closer is None or whole < len(stream.data) or stream.has_gap:
+            return None
+        return None if http and closer.up else last  # an HTTP client that closes has given up
+
+    def _orderly_closer(self) -> Mark | None:
+        """Return the first close_notify or FIN, unless a reset came before."""
+        closed = self.tcp.closed
+        for record in self.records:
+            if closed is not None and closed.time_ns < record.time_ns:
+                break
+            if record.numbers("tls.alert_message.desc") == [_CLOSE_NOTIFY]:
+                return mark(record)
+        return None if self.tcp.reset else closed
+
+    def _http2_response(self, data: Sequence[Unit]) -> Unit | None:
+        request = None
+        for record in data:
+            statuses = iter(record.numbers("http2.headers.status"))
+            columns = (record.numbers(f"http2.{name}") for name in ("type", "flags", "streamid"))
+            for kind, flags, stream in zip(*columns, strict=False):
+                if record.up and request is None and kind == _HTTP2_HEADERS:
+                    request = stream
+                    self.seen.reach("request", mark(record))
+                status = next(statuses, 0) if kind == _HTTP2_HEADERS else 0
+                if record.up or stream != request:
+                    continue
+                if self._fail_on_status(status, record):
+                    return None
+                if kind == _HTTP2_RESET:
+                    self.seen.stop("failed", "the server reset the request's stream", mark(record))
+                    return None
+                if kind in (_HTTP2_DATA, _HTTP2_HEADERS) and flags & _HTTP2_END_STREAM:
+                    return record
+        return None
