@@ -103,6 +103,7 @@ class Arm(BaseModel):
             return {}
         pem.read_key(self.key or self.certificate)
         own = pem.read_chain(self.certificate)
+        pem.verified_issuers(self.certificate, self.ca)
         implied = {"signature": own.signature, "chain": len(own.certificates)}
         for key, value in implied.items():
             if key in self.model_fields_set and getattr(self, key) != value:
@@ -167,7 +168,7 @@ class Arm(BaseModel):
 
     def uses(self) -> list[algorithms.Algorithm]:
         """Return every algorithm that the arm uses."""
-        own = pem.read_chain(self.certificate).issuers if self.certificate else ()
+        own = pem.verified_issuers(self.certificate, self.ca) if self.certificate else ()
         signatures = dict.fromkeys((self.signature, *self.issuers, *own))
         return [
             *([algorithms.group(self.group)] if self.group else []),

@@ -30,7 +30,6 @@ class Chain:
 
     certificates: tuple[str, ...]  # each as tidy PEM
     signature: str
-    issuers: tuple[str, ...]  # the known algorithms that signed them
     host_name: str
 
 
@@ -89,13 +88,16 @@ def _parse(path: Path, text: str) -> "Certificate":
         certificate = x509.load_pem_x509_certificate(text.encode())
     except ValueError:
         raise ValueError(f"a certificate in {path} is damaged; export it again") from None
+    return certificate
+
+
+def _check_dates(path: Path, certificate: "Certificate") -> None:
     first, last = certificate.not_valid_before_utc, certificate.not_valid_after_utc
     if not first <= datetime.now(UTC) <= last:
         raise ValueError(
             f"a certificate in {path} is valid from {first:%Y-%m-%d} to {last:%Y-%m-%d};"
             " connections are verified, so use a current one"
         )
-    return certificate
 
 
 def _key_algorithm(certificate: "Certificate") -> str:
@@ -130,18 +132,31 @@ def read_chain(path: Path) -> Chain:
     """Return the server's chain in a file."""
     texts = read_certificates(path)
     chain = [_parse(path, text) for text in texts]
+    for certificate in chain:
+        _check_dates(path, certificate)
     if any(chain[0].subject == other.issuer != chain[0].issuer for other in chain[1:]) or (
         len(chain) > 1 and chain[0].subject == chain[0].issuer == chain[1].issuer
     ):
         raise ValueError(f"{path} starts with an issuer; put the server's certificate first")
-    by_name = {entry.name: entry for entry in algorithms.signatures()}
-    keys = [_key_algorithm(certificate) for certificate in chain]
-    if keys[0] not in by_name:
-        raise ValueError(f"{path} has a key of type {keys[0]}; see `pqshake list signatures`")
-    by_oid = {entry.oid: entry.name for entry in by_name.values()}
-    last = by_oid.get(chain[-1].signature_algorithm_oid.dotted_string)
-    issuers = tuple(name for name in (*keys[1:], last) if name and name in by_name)
-    return Chain(texts, keys[0], issuers, _host_name(path, chain[0]))
+    key = _key_algorithm(chain[0])
+    if not _is_listed(key):
+        raise ValueError(f"{path} has a key of type {key}; see `pqshake list signatures`")
+    return Chain(texts, key, _host_name(path, chain[0]))
+
+
+def _is_listed(name: str) -> bool:
+    return any(entry.name == name for entry in algorithms.signatures())
+
+
+@cache
+def verified_issuers(certificate: Path, ca: Path | None) -> tuple[str, ...]:
+    """Return the listed algorithms of the keys that verify a chain, from the leaf's issuer up."""
+    chain = [_parse(certificate, text) for text in read_certificates(certificate)]
+    issuers = chain[1:]
+    if ca and chain[-1].issuer != chain[-1].subject:
+        roots = (_parse(ca, text) for text in read_certificates(ca))
+        issuers += [root for root in roots if root.subject == chain[-1].issuer][:1]
+    return tuple(filter(_is_listed, map(_key_algorithm, issuers)))
 
 
 def label(certificate: Path | None, key: Path | None, ca: Path | None) -> str:

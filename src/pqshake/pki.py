@@ -17,8 +17,6 @@ HOST_NAME = "server.pqshake.test"
 _CA = ("basicConstraints=critical,CA:TRUE", "keyUsage=critical,keyCertSign,cRLSign")
 _LEAF = ("basicConstraints=critical,CA:FALSE", "keyUsage=critical,digitalSignature")
 _EXTENSIONS = {
-    "ca": _CA,
-    "stranger": _CA,
     "server": (*_LEAF, "extendedKeyUsage=serverAuth", f"subjectAltName=DNS:{HOST_NAME}"),
     "client": (*_LEAF, "extendedKeyUsage=clientAuth"),
 }
@@ -48,7 +46,7 @@ class Credentials:
 
 def write_private(path: Path, data: bytes) -> Path:
     """Write a new file that only its owner can read."""
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
         stream.write(data)
     return path
 
@@ -94,7 +92,7 @@ class Pki:
         if arm.fault == "no-client-certificate":
             return replace(credentials, client=None)
         if arm.fault == "untrusted-chain":
-            stranger = await self._identity(arm.stack, "stranger", ("ed25519",))
+            stranger = await self._identity(arm.stack, "other CA", ("ed25519",))
             return replace(credentials, client_trusts=stranger.root)
         return credentials
 
@@ -130,15 +128,17 @@ class Pki:
             *(("-pkeyopt", size) if size else ()),
         )
 
-        issuer = await self._identity(stack, "ca", levels[1:]) if levels[1:] else None
+        # Each side has its own CAs. Under a shared root, OpenVPN would send that root as well.
+        ca = role if role.endswith(" CA") else f"{role} CA"
+        issuer = await self._identity(stack, ca, levels[1:]) if levels[1:] else None
         digest = algorithms.signature(levels[1 if issuer else 0]).digest
         name = HOST_NAME if role == "server" else f"pqshake {role}"
         await self._openssl(
             stack,
             *("req", "-x509", "-new", "-key", key, "-out", chain, "-days", "365"),
-            *("-subj", f"/CN={name} {len(levels)}" if role == "ca" else f"/CN={name}"),
+            *("-subj", f"/CN={name} {len(levels)}" if role == ca else f"/CN={name}"),
             *("-set_serial", str(_FIRST_SERIAL + number)),
-            *(word for extension in _EXTENSIONS[role] for word in ("-addext", extension)),
+            *(word for extension in _EXTENSIONS.get(role, _CA) for word in ("-addext", extension)),
             *(("-CA", issuer.chain, "-CAkey", issuer.key) if issuer else ()),
             *((f"-{digest}",) if digest else ()),
         )

@@ -5,7 +5,8 @@ import os
 import re
 import resource
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -65,15 +66,20 @@ class Nginx:
         """Return an arm's port, which is the same on every server host."""
         return self._ports[replica][self._listeners[arm]]
 
-    async def start_alone(self, arm: Arm) -> tuple[Process, int]:
-        """Start one more nginx on the first server host, for this arm only, and return its port.
+    @asynccontextmanager
+    async def alone(self, arm: Arm) -> AsyncIterator[tuple[Process, int]]:
+        """Run one more nginx on the first server host, for this arm only, and give its port.
 
-        Its memory is then the arm's own, and it is no proxy. The caller stops it.
+        Its CPU time and memory are then the arm's own. It is never a proxy.
         """
         port = next(self._site.ports)
         settings = replace(self._settings, connections=_CONNECTIONS_ALONE)
         config = settings.server({self._listeners[arm]: port}, None)
-        return await self._launch(self._site.servers[0], arm.stack, config), port
+        process = await self._launch(self._site.servers[0], arm.stack, config)
+        try:
+            yield process, port
+        finally:
+            await self._site.processes.stop(process)
 
     def _write_files(self, sizes: Iterable[int]) -> None:
         folder = self._settings.folder

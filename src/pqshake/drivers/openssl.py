@@ -12,7 +12,7 @@ from pqshake.drivers.client import NativeClient, outcome_of
 from pqshake.pki import Credentials
 from pqshake.testbed.hosts import Host
 
-SIZES = (
+_SIZES = (
     *("hello_bytes", "key_share_bytes", "server_key_share_bytes"),
     *("certificate_bytes", "signature_bytes"),
 )
@@ -49,6 +49,11 @@ async def start_client(
         file.flush()
         command = [site.stack.tool(program, stack), Path(file.name)]
         return await NativeClient.start(site, host, command, site.stack.env(stack))
+
+
+def sizes(answer: Mapping[str, str]) -> dict[str, int]:
+    """Return the sizes of the handshake messages that a client saw."""
+    return {key: int(answer[key]) for key in _SIZES if key in answer}
 
 
 def checked_outcome(arm: Arm, answer: Mapping[str, str]) -> Outcome:

@@ -6,23 +6,26 @@ from contextlib import asynccontextmanager
 
 from pqshake import pki
 from pqshake.arm import Arm
-from pqshake.drivers import openssl
+from pqshake.drivers import costs, openssl
 from pqshake.drivers.base import Attempt, Driver, Outcome, Site
 from pqshake.drivers.client import NativeClient
 from pqshake.drivers.nginx import Nginx
 from pqshake.testbed.hosts import Host
 
-_PROGRAM = "pqshake-tls-client"
+_ONLY = "only"
 
 
 class TlsDriver(Driver):
     """One client process for each client host and stack, with a profile for each arm."""
 
     round_trips = 3
+    program = "pqshake-tls-client"
+    quic = False
+    directives: Sequence[str] = ()  # for each of nginx's server blocks
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._nginx = Nginx(site)
+        self._nginx = Nginx(site, quic=self.quic, directives=self.directives)
         self._names: dict[Arm, str] = {}
         self._profiles: dict[Arm, dict[str, object]] = {}
         self._clients: dict[tuple[str, str], NativeClient] = {}
@@ -58,38 +61,48 @@ class TlsDriver(Driver):
             for arm, settings in self._profiles.items()
             if arm.stack == stack
         }
-        client = await openssl.start_client(self.site, host, _PROGRAM, stack, profiles)
+        client = await openssl.start_client(self.site, host, self.program, stack, profiles)
         self._clients[host.name, stack] = client
 
     async def attempt(self, attempt: Attempt) -> Outcome:
         """Make one connection, ending by the deadline whatever the network does."""
+        return openssl.checked_outcome(attempt.arm, await self.ask_client(attempt))
+
+    async def ask_client(self, attempt: Attempt, **options: object) -> dict[str, str]:
+        """Send an attempt to its client, and return the answer."""
         arm = attempt.arm
-        answer = await self._clients[attempt.client.name, arm.stack].run(
+        return await self._clients[attempt.client.name, arm.stack].run(
             attempt,
             self._nginx.port(arm, attempt.replica),
             profile=self._names[arm],
             response_bytes=arm.response,
+            **options,
         )
-        return openssl.checked_outcome(arm, answer)
+
+    async def costs(self, arm: Arm) -> Mapping[str, object]:
+        """Return an arm's sizes, CPU time and memory, from a client and a server of its own."""
+        sizes: dict[str, int] = {}
+
+        async def connect() -> Outcome:
+            answer = await client.run(
+                costs.loopback(self.site, arm), port, profile=_ONLY, response_bytes=arm.response
+            )
+            sizes.update(openssl.sizes(answer))
+            return openssl.checked_outcome(arm, answer)
+
+        async with self._nginx.alone(arm) as (server, port), self._client_alone(arm) as client:
+            return (
+                await costs.measure(self.site, arm, connect, client.process.pid, server.pid) | sizes
+            )
 
     async def _fetch_session(self, arm: Arm) -> str:
         """Make the full handshake whose ticket the arm's trials resume. Return any error."""
-        session = self.site.work / f"tls-session-{self._names[arm]}"
-        async with self._client_beside_server(arm) as client:
+        session = self.site.work / f"{arm.protocol}-session-{self._names[arm]}"
+        async with self._client_alone(arm) as client:
             answer = await client.run(
-                Attempt(
-                    0,
-                    arm,
-                    self.site.servers[0],
-                    self.site.servers[0],
-                    0,
-                    "127.0.0.1",
-                    0,
-                    "127.0.0.1",
-                    1500,
-                ),
+                costs.loopback(self.site, arm),
                 self._nginx.port(arm, 0),
-                profile="alone",
+                profile=_ONLY,
                 response_bytes=0,
                 save_session=session,
             )
@@ -97,10 +110,11 @@ class TlsDriver(Driver):
         return answer["error"]
 
     @asynccontextmanager
-    async def _client_beside_server(self, arm: Arm) -> AsyncIterator[NativeClient]:
-        profiles = {"alone": self._profiles[arm]}
+    async def _client_alone(self, arm: Arm) -> AsyncIterator[NativeClient]:
+        """Run a client for this arm only, on the first server host."""
+        profiles = {_ONLY: self._profiles[arm]}
         host = self.site.servers[0]
-        client = await openssl.start_client(self.site, host, _PROGRAM, arm.stack, profiles)
+        client = await openssl.start_client(self.site, host, self.program, arm.stack, profiles)
         try:
             yield client
         finally:

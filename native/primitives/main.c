@@ -1,0 +1,159 @@
+/* Times public-key operations in this process. Each line of input gets one line in answer:
+ *
+ *   time      name= type= [option=] [digest=] operation= repeats=   ->  done  ns=1,2,...
+ *   describe  name= type= [option=]   ->  done  security_bits= [oid= public_key_bytes= ...]
+ *
+ * or `failed error=`. An algorithm, known by `name`, keeps its key pair from line to line.
+ * `pqshake/primitives.py` is the other end.
+ */
+#include "common/clock.h"
+#include "common/fields.h"
+#include "primitives/operations.h"
+
+#include <inttypes.h>
+#include <openssl/err.h>
+#include <openssl/x509.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REPEATS_MAX 1000
+#define STACK_BYTES (32u << 20)
+
+struct entry {
+    char *name;
+    struct subject subject;
+    struct entry *next;
+};
+
+static struct entry *entries;
+
+static void *allocated(void *memory)
+{
+    if (!memory) {
+        fputs("out of memory\n", stderr);
+        exit(1);
+    }
+    return memory;
+}
+
+static char *copy_field(const struct fields *request, const char *key)
+{
+    const char *text = fields_text(request, key);
+    return text ? allocated(strdup(text)) : NULL;
+}
+
+static struct subject *subject_of(const struct fields *request)
+{
+    const char *name = fields_text(request, "name");
+    if (!name || !fields_text(request, "type"))
+        return NULL;
+    for (struct entry *entry = entries; entry; entry = entry->next)
+        if (strcmp(entry->name, name) == 0)
+            return &entry->subject;
+
+    struct entry *entry = allocated(calloc(1, sizeof *entry));
+    entry->name = copy_field(request, "name");
+    entry->subject.type = copy_field(request, "type");
+    entry->subject.option = copy_field(request, "option");
+    entry->subject.digest = copy_field(request, "digest");
+    entry->next = entries;
+    entries = entry;
+    return &entry->subject;
+}
+
+static void answer_failure(void)
+{
+    const char *reason = ERR_reason_error_string(ERR_peek_error());
+    printf("failed\terror=%s\n", reason ? reason : "the result is wrong");
+}
+
+static void time_operation(struct subject *subject, const struct operation *operation, int repeats)
+{
+    int64_t times_ns[REPEATS_MAX];
+    for (int i = 0; i < repeats; i++) {
+        bool ok = operation->prepare(subject);
+        int64_t start_ns = now_ns();
+        ok = ok && operation->run(subject);
+        times_ns[i] = now_ns() - start_ns;
+        if (!ok || (operation->check && !operation->check(subject))) {
+            answer_failure();
+            return;
+        }
+    }
+    for (int i = 0; i < repeats; i++)
+        printf("%s%" PRId64, i ? "," : "done\tns=", times_ns[i]);
+    putchar('\n');
+}
+
+/* What a certificate would hold. The keys of some groups cannot be put in one. */
+static void describe_public_key(EVP_PKEY *key)
+{
+    X509_PUBKEY *info = NULL;
+    ASN1_OBJECT *type;
+    const unsigned char *bits;
+    int bytes;
+    char oid[128];
+    if (X509_PUBKEY_set(&info, key) && X509_PUBKEY_get0_param(&type, &bits, &bytes, NULL, info) &&
+        OBJ_obj2txt(oid, sizeof oid, type, 1) > 0)
+        printf("\toid=%s\tpublic_key_bytes=%d\tsignature_bytes=%d", oid, bytes,
+               EVP_PKEY_get_size(key));
+    X509_PUBKEY_free(info);
+}
+
+static void describe(struct subject *subject)
+{
+    if (!subject_ensure_key(subject)) {
+        answer_failure();
+        return;
+    }
+    printf("done\tsecurity_bits=%d", EVP_PKEY_get_security_bits(subject->key));
+    describe_public_key(subject->key);
+    putchar('\n');
+}
+
+static bool serve(char *line)
+{
+    struct fields request;
+    struct subject *subject = fields_parse(&request, line) ? subject_of(&request) : NULL;
+    if (!subject)
+        return false;
+    if (strcmp(request.verb, "describe") == 0) {
+        describe(subject);
+        return true;
+    }
+    const char *name = fields_text(&request, "operation");
+    const struct operation *operation = name ? operation_named(name) : NULL;
+    int64_t repeats;
+    if (!operation || !fields_integer(&request, "repeats", 1, REPEATS_MAX, &repeats))
+        return false;
+    time_operation(subject, operation, (int)repeats);
+    return true;
+}
+
+/* In a thread, for its stack: some signature schemes keep megabytes there. */
+static void *serve_all(void *ok)
+{
+    char line[512];
+    while (fgets(line, sizeof line, stdin) && (*(bool *)ok = serve(line))) {
+        fflush(stdout);
+        ERR_clear_error();
+    }
+    return NULL;
+}
+
+int main(void)
+{
+    bool ok = true;
+    pthread_attr_t attributes;
+    pthread_t thread;
+    if (pthread_attr_init(&attributes) || pthread_attr_setstacksize(&attributes, STACK_BYTES) ||
+        pthread_create(&thread, &attributes, serve_all, &ok) || pthread_join(thread, NULL)) {
+        fputs("cannot start a thread\n", stderr);
+        return 1;
+    }
+    if (!ok)
+        fputs("malformed request\n", stderr);
+    return !ok;
+}

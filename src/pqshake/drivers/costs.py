@@ -1,0 +1,123 @@
+"""What one connection costs its two programs: the parts of `Driver.costs` that drivers share."""
+
+import re
+import statistics
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from pqshake import algorithms, pem
+from pqshake.arm import Arm
+from pqshake.drivers.base import Attempt, Outcome, Site
+from pqshake.primitives import primitives
+
+LOOPBACK = "127.0.0.1"
+
+_MOST_REPEATS = 15
+_CONNECTIONS_BUDGET_S = 0.1
+_OPERATION_BUDGET_MS = 20
+_SCHEDULER_CLOCK = 2
+
+# By the run's folder, stack, algorithm and operation.
+_operation_ms: dict[tuple[Path, str, str, str], float] = {}
+
+
+def loopback(site: Site, arm: Arm) -> Attempt:
+    """Return an attempt that stays inside the first server host, where the link does not see it."""
+    return Attempt(
+        trial=0,
+        arm=arm,
+        client=site.servers[0],
+        server=site.servers[0],
+        replica=0,
+        source=LOOPBACK,
+        source_port=0,
+        destination=LOOPBACK,
+        mtu=1500,
+    )
+
+
+def cpu_ms(pid: int) -> float:
+    """Return the CPU time of all of a process's threads; /proc has it only in ticks of 10 ms."""
+    clock = (~pid << 3) | _SCHEDULER_CLOCK  # what clock_getcpuclockid(3) returns
+    return time.clock_gettime_ns(clock) / 1e6
+
+
+def peak_kb(pid: int) -> int:
+    """Return a process's peak resident memory in KB of 1,000 bytes."""
+    status = Path(f"/proc/{pid}/status").read_bytes()
+    return round(int(re.findall(rb"VmHWM:\s*(\d+)", status)[0]) * 1.024)
+
+
+async def measure(
+    site: Site,
+    arm: Arm,
+    connect: Callable[[], Awaitable[Outcome]],
+    client_pid: int,
+    server_pid: int,
+) -> dict[str, object]:
+    """Return an arm's costs, from a few connections between two processes that do nothing else.
+
+    The first connection is left out of the CPU times, since it pays for lazy set-up.
+    """
+    client_ms: list[float] = []
+    server_ms: list[float] = []
+    ok = (await connect()).status == "ok"
+    stop = time.monotonic() + _CONNECTIONS_BUDGET_S
+    while ok and len(client_ms) < _MOST_REPEATS and (not client_ms or time.monotonic() < stop):
+        client_before, server_before = cpu_ms(client_pid), cpu_ms(server_pid)
+        ok = (await connect()).status == "ok"
+        client_ms.append(cpu_ms(client_pid) - client_before)
+        server_ms.append(cpu_ms(server_pid) - server_before)
+    if not ok:
+        return classify(arm)
+    return {
+        **classify(arm),
+        "client_cpu_ms": round(statistics.median(client_ms), 4),
+        "server_cpu_ms": round(statistics.median(server_ms), 4),
+        "client_peak_kb": peak_kb(client_pid),
+        "server_peak_kb": peak_kb(server_pid),
+        "crypto_ms": await crypto_ms(site, arm),
+    }
+
+
+def classify(arm: Arm) -> dict[str, object]:
+    """Return the family, kind and NIST level of an arm's group and signature."""
+    found = {"group": algorithms.group, "signature": algorithms.signature}
+    return {
+        f"{factor}_{fact}": getattr(find(name), fact)
+        for factor, find in found.items()
+        if (name := getattr(arm, factor))
+        for fact in ("family", "kind", "level")
+    }
+
+
+def operations(arm: Arm) -> Counter[tuple[algorithms.Algorithm, str]]:
+    """Count the public-key operations of one handshake, on both sides."""
+    group, leaf = algorithms.group(arm.group), algorithms.signature(arm.signature)
+    counts = Counter((group, name) for name in ("keygen", "encapsulate", "decapsulate"))
+    if arm.mode == "retry":
+        counts[algorithms.group(arm.other_group), "keygen"] += 1
+    if arm.mode == "resume":
+        return counts
+    server = pem.verified_issuers(arm.certificate, arm.ca) if arm.certificate else arm.issuers
+    for issuers in (server, arm.issuers) if arm.auth == "mutual" else (server,):
+        counts.update([(leaf, "sign"), (leaf, "verify")])
+        counts.update((algorithms.signature(name), "verify") for name in issuers)
+    return counts
+
+
+async def crypto_ms(site: Site, arm: Arm) -> float:
+    """Return the sum of the median times of a handshake's public-key operations, each run alone."""
+    total_ms = 0.0
+    async with primitives(site.stack, arm.stack) as tool:
+        for (algorithm, operation), count in operations(arm).items():
+            key = (site.work, arm.stack, algorithm.name, operation)
+            if key not in _operation_ms:
+                times = await tool.times_ms(algorithm, operation, 1)
+                repeats = min(int(_OPERATION_BUDGET_MS / times[0]), _MOST_REPEATS)
+                times += await tool.times_ms(algorithm, operation, repeats)
+                _operation_ms[key] = statistics.median_low(times)
+            total_ms += count * _operation_ms[key]
+    return round(total_ms, 4)
