@@ -10,7 +10,8 @@ STRICT := -std=c11 -D_GNU_SOURCE -I. -pthread -Wall -Wextra -Wshadow -Wformat=2 
 SANITIZE := -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 HEADERS := $(wildcard */*.h)
 
-OPENSSL_FLAGS = -isystem $(OPENSSL)/include -L$(OPENSSL)/lib -Wl,-rpath,$(OPENSSL)/lib -lssl -lcrypto
+export LD_RUN_PATH ?= $(OPENSSL)/lib$(if $(MSQUIC),:$(MSQUIC)/lib)
+OPENSSL_FLAGS = -isystem $(OPENSSL)/include -L$(OPENSSL)/lib -lssl -lcrypto
 COMPILE = $(CC) $(STRICT) $(CFLAGS) -o $@ $(filter %.c,$^) $(LDFLAGS)
 COMPILE_TEST = $(CC) $(STRICT) $(SANITIZE) -o $@ $(filter %.c,$^)
 

@@ -24,7 +24,7 @@ class Site:
     backend: Host | None  # if there is one, the servers are proxies for it
     replicas: int  # copies of each server on each server host, so that lanes need not queue
     ports: Iterator[int]  # server ports that nobody else has
-    deadline_ms: float
+    deadline_ms: float  # the longest that any attempt may have
     keylog: Path | None  # where clients append their secrets, in a run that is captured
     capture: Callable[[], AbstractAsyncContextManager[Path]]  # a pcapng, complete after the block
 
@@ -42,6 +42,7 @@ class Attempt:
     source_port: int
     destination: str
     mtu: int
+    deadline_ms: float
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,9 @@ class Driver(ABC):
     async def preflight(self, attempt: Attempt) -> Outcome:
         """Make an arm's first connection, alone and on a clean link. It must prove what ran."""
         return await self.attempt(attempt)
+
+    async def release(self, attempt: Attempt) -> None:  # noqa: B027
+        """Tear a connection down, now that the link lets its packets pass uncounted."""
 
     async def costs(self, arm: Arm) -> Mapping[str, object]:
         """Return an arm's sizes, CPU time and memory. Called right after its warm-up, alone."""

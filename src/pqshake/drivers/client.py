@@ -19,7 +19,6 @@ class NativeClient:
 
     def __init__(self, site: Site, process: Process) -> None:
         self.process = process
-        self._deadline_ns = round(site.deadline_ms * 1e6)
         self._waiting: dict[str, asyncio.Future[dict[str, str]]] = {}
         site.processes.background(self._listen())
 
@@ -50,7 +49,7 @@ class NativeClient:
             "source_port": attempt.source_port,
             "destination": attempt.destination,
             "destination_port": port,
-            "deadline_ns": self._deadline_ns,
+            "deadline_ns": round(attempt.deadline_ms * 1e6),
         }
         self.process.send(messages.encode("trial", request | options))
         return await waiter
