@@ -1,0 +1,194 @@
+# Where the time and the resources go: layers, causes, load, clients and costs.
+
+layer_names <- c(
+  tcp_ms = "TCP connect", hello_ms = "ClientHello", tls_ms = "TLS handshake",
+  request_ms = "Request", response_ms = "Response"
+)
+layer_percentiles <- c(p50_ms = 0.5, p90_ms = 0.9, p95_ms = 0.95, p99_ms = 0.99)
+
+# Each layer of the successful trials, and its size against the baseline's.
+layer_statistics <- function(analysis) {
+  present <- Filter(\(column) has_values(analysis$trials, column), layer_columns)
+  if (length(present) == 0) {
+    return(NULL)
+  }
+  samples <- filter(samples_with(analysis, c(present, "total_ms")), status == "ok")
+  members <- split(seq_len(nrow(samples)), samples$cell)
+  layers <- bind_rows(map(c(present, "total_ms"), function(layer) {
+    values <- vapply(members, function(rows) {
+      x <- sort(samples[[layer]][rows])
+      c(length(x), mean(x), sd(x), x[quantile_rank(length(x), layer_percentiles)])
+    }, setNames(numeric(7), c("n", "mean_ms", "sd_ms", names(layer_percentiles))))
+    tibble(cell = as.integer(names(members)), layer, as_tibble(t(values)))
+  })) |>
+    filter(n > 0) |>
+    arrange(cell)
+  if (nrow(layers) == 0) {
+    return(NULL)
+  }
+  baseline <- layers[match(
+    paste(analysis$cells$baseline[layers$cell], layers$layer), paste(layers$cell, layers$layer)
+  ), ]
+  mutate(
+    layers,
+    excess_ms = mean_ms - baseline$mean_ms,
+    glass_delta = excess_ms / na_if(baseline$sd_ms, 0),
+    factor_p50 = p50_ms / na_if(baseline$p50_ms, 0),
+    factor_p95 = p95_ms / na_if(baseline$p95_ms, 0)
+  )
+}
+
+# The excess of the two cryptographic layers over the baseline's, as a share of the whole trial.
+# The layers are added trial by trial, because percentiles do not add.
+overhead_shares <- function(analysis) {
+  at <- c(p50 = 0.5, p95 = 0.95)
+  own <- samples_with(analysis, c("hello_ms", "tls_ms", "total_ms")) |>
+    filter(status == "ok", !is.na(tls_ms), !is.na(total_ms)) |>
+    mutate(crypto_ms = coalesce(hello_ms, 0) + tls_ms) |>
+    group_by(cell) |>
+    summarise(across(c(crypto_ms, total_ms), list(
+      mean = mean, p50 = \(x) known_quantile(x, 0.5), p95 = \(x) known_quantile(x, 0.95)
+    )))
+  baseline <- own[match(analysis$cells$baseline[own$cell], own$cell), ]
+  shares <- own["cell"]
+  for (name in c("mean", names(at))) {
+    crypto <- paste0("crypto_ms_", name)
+    shares[[paste0("share_", name, "_pct")]] <-
+      100 * (own[[crypto]] - baseline[[crypto]]) / own[[paste0("total_ms_", name)]]
+  }
+  shares[analysis$cells$baseline[shares$cell] != shares$cell & !is.na(baseline$cell), ]
+}
+
+# How many of a cell's trials each cause delayed, and how many of those at or beyond its p95.
+summarise_causes <- function(analysis) {
+  if (!has_values(analysis$trials, "cause")) {
+    return(NULL)
+  }
+  summary <- analysis$summary
+  samples_with(analysis, "cause") |>
+    filter(!is.na(time_ms)) |>
+    mutate(in_tail = time_ms >= summary$p95_ms[cell]) |>
+    group_by(cell) |>
+    mutate(tail_size = sum(in_tail)) |>
+    filter(!is.na(cause)) |>
+    group_by(cell, cause) |>
+    summarise(
+      trials = n(), tail_pct = 100 * sum(in_tail) / tail_size[1],
+      median_ms = known_quantile(time_ms, 0.5), .groups = "drop"
+    ) |>
+    mutate(trials_pct = 100 * trials / summary$timed[cell], .after = trials) |>
+    arrange(cell, desc(trials))
+}
+
+# Rates are taken within each time slice, so the pauses between an arm's slices do not count.
+summarise_load <- function(analysis) {
+  offered <- or_else(analysis$cells[["load_per_s"]], rep(NA_real_, nrow(analysis$cells)))
+  rows <- analysis$samples$row[!is.na(offered[analysis$samples$cell])]
+  columns <- intersect(c("cell", "block", "start_s", "status", "late_ms"), names(analysis$trials))
+  analysis$trials[rows, columns] |>
+    with_columns("late_ms") |>
+    filter(!is.na(start_s)) |>
+    group_by(cell, block) |>
+    mutate(gap_s = c(NA, diff(sort(start_s)))[seq_along(start_s)]) |>
+    group_by(cell) |>
+    summarise(
+      started_per_s = 1 / mean(gap_s, na.rm = TRUE),
+      achieved_per_s = started_per_s * mean(status == "ok"),
+      late_median_ms = known_quantile(late_ms, 0.5), late_p99_ms = known_quantile(late_ms, 0.99),
+      late_max_ms = known_quantile(late_ms, 1)
+    ) |>
+    filter(is.finite(started_per_s)) |>
+    mutate(offered_per_s = offered[cell], .after = cell)
+}
+
+# Each client by itself, in the cells that have several.
+summarise_clients <- function(analysis) {
+  samples <- samples_with(analysis, "client")
+  if (n_distinct(samples$client) < 2) {
+    return(NULL)
+  }
+  samples |>
+    filter(!is.na(client)) |>
+    group_by(cell, client) |>
+    summarise(
+      n = n(), success_pct = 100 * mean(status == "ok"),
+      median_ms = known_quantile(time_ms, 0.5), p95_ms = known_quantile(time_ms, 0.95),
+      .groups = "drop_last"
+    ) |>
+    filter(n() > 1) |>
+    ungroup() |>
+    arrange(cell, nchar(client), client)
+}
+
+# The TLS handshake's share of each OpenVPN set-up.
+summarise_tunnels <- function(analysis) {
+  tunnels <- analysis$cells$cell[analysis$cells$protocol %in% "openvpn"]
+  if (length(tunnels) == 0) {
+    return(NULL)
+  }
+  samples_with(analysis, c("tls_ms", "total_ms", "handshake_ms")) |>
+    filter(cell %in% tunnels, status == "ok", !is.na(total_ms)) |>
+    group_by(cell) |>
+    summarise(
+      tls_share_pct = known_quantile(100 * tls_ms / total_ms, 0.5),
+      across(c(tls_ms, handshake_ms, total_ms), \(x) known_quantile(x, 0.5))
+    )
+}
+
+cost_columns <- c(
+  "client_cpu_ms", "server_cpu_ms", "client_peak_kb", "server_peak_kb", "crypto_ms",
+  "hello_bytes", "key_share_bytes", "certificate_bytes", "signature_bytes"
+)
+class_columns <- c("group_kind", "group_level", "signature_kind", "signature_level")
+
+# What the run measured for each arm, beside the arm's cell on the mildest network.
+arm_costs <- function(analysis) {
+  cells <- analysis$cells
+  found <- bind_rows(tibble(cell = integer()), imap(analysis$runs, function(run, index) {
+    costs <- records(run[["costs"]])
+    own <- cells[cells$result == index, ]
+    own <- own[order(analysis$summary$median_ms[own$cell]), ]
+    shared <- intersect(analysis$factors$arm, names(costs))
+    as_text <- \(data) key_of(mutate(data[shared], across(everything(), format_plain)), shared)
+    costs$cell <- own$cell[match(as_text(costs), as_text(own))]
+    costs[!is.na(costs$cell), intersect(c("cell", cost_columns, class_columns), names(costs))]
+  }))
+  found <- with_columns(found, c(cost_columns, class_columns))
+  found |>
+    mutate(crypto_pct = 100 * crypto_ms / handshake_medians(analysis)[cell]) |>
+    arrange(cells$run[cell], cells$arm[cell])
+}
+
+handshake_medians <- function(analysis) {
+  summary <- analysis$summary
+  ms <- or_else(summary[["handshake_median_ms"]], summary$median_ms)
+  replace(ms, is.infinite(ms), NA)
+}
+
+# The kind or level of the algorithm that the experiment varies, for every cell.
+class_of <- function(analysis, property) {
+  cells <- analysis$cells
+  costs <- analysis$costs
+  row <- match(cells$arm, cells$arm[costs$cell])
+  of <- \(factor) as.character(costs[[paste0(factor, "_", property)]][row])
+  factor <- c(varying(cells, algorithm_factors), "group")[1]
+  ifelse(is.na(cells[[factor]]), of("signature"), of(factor))
+}
+
+# The range of the medians among the algorithms of each NIST level and kind.
+summarise_levels <- function(analysis) {
+  cells <- analysis$cells
+  tibble(
+    network = cells$network, variant = cells$variant, algorithm = cells$algorithm,
+    level = class_of(analysis, "level"), kind = class_of(analysis, "kind"),
+    ms = analysis$summary$median_ms
+  ) |>
+    filter(!is.na(level), !is.na(ms)) |>
+    arrange(ms) |>
+    group_by(network, variant, level, kind) |>
+    summarise(
+      algorithms = n(), fastest = first(algorithm), fastest_ms = first(ms),
+      middle_ms = known_quantile(ms, 0.5), slowest = last(algorithm), slowest_ms = last(ms),
+      .groups = "drop"
+    )
+}

@@ -1,0 +1,131 @@
+# Cells: which trials belong together, in what order, and what each is compared with.
+
+derived_columns <- c("loss_pct", "loss_burst", "loss_up_pct", "loss_down_pct")
+
+# One string a row, equal where the rows are equal in `columns`.
+key_of <- function(data, columns) {
+  do.call(paste, c(list(rep("", nrow(data))), unname(as.list(data[columns])), sep = "\r"))
+}
+
+varying <- function(data, columns) {
+  columns[map_lgl(columns, \(column) n_distinct(data[[column]]) > 1)]
+}
+
+# Factors without a unit are read as text, since only all their values tell if they are numbers.
+as_numbers_if_all <- function(values) {
+  plain <- is.character(values) && all(grepl("^(0|[1-9][0-9]{0,8})$", values[!is.na(values)]))
+  if (plain && !all(is.na(values))) as.numeric(values) else values
+}
+
+assign_cells <- function(trials, runs, factors) {
+  columns <- c("result", unlist(factors, use.names = FALSE))
+  found <- group_indices(group_by(trials[columns], across(everything())))
+  sampled <- which(trials$role == "sample")
+  sampled <- sampled[order(trials$result[sampled], trials$trial[sampled])]
+  first <- sampled[!duplicated(found[sampled])]
+
+  cells <- trials[first, union(columns, intersect(derived_columns, names(trials)))] |>
+    mutate(across(!any_of(c(core_arm_factors, "host", "loss")), as_numbers_if_all)) |>
+    with_columns("loss_burst")
+  cells$found <- found[first]
+  cells$run <- name_series(cells, runs, columns[-1])
+  if (nlevels(cells$run) > 1) factors$network <- c("run", factors$network)
+  cells <- cells |>
+    sort_cells(runs, factors) |>
+    label_cells(factors) |>
+    add_settings(runs)
+  cells$baseline <- find_baselines(cells, runs, factors)
+  trials$cell <- match(found, cells$found)
+  list(trials = trials, cells = select(cells, cell, everything(), -found), factors = factors)
+}
+
+# Imports from one host that share no cell are parts of one grid. All other results stay apart.
+name_series <- function(cells, runs, columns) {
+  keys <- split(key_of(cells, columns), cells$result)
+  origins <- map(runs, \(run) list(run[["source"]], run[["host"]], run[["stack"]]))
+  series <- seq_along(runs)
+  for (index in which(map_lgl(runs, \(run) identical(run[["source"]], "import")))) {
+    fits <- \(other) {
+      identical(origins[[other]], origins[[index]]) &&
+        !any(keys[[index]] %in% unlist(keys[series == other]))
+    }
+    series[index] <- or_else(Find(fits, unique(series[seq_len(index - 1)])), index)
+  }
+  leaders <- unique(series)
+  factor(series[cells$result], leaders, name_runs(runs[leaders]))
+}
+
+name_runs <- function(runs) {
+  hosts <- map_chr(runs, \(run) as.character(pluck(run, "host", "name", .default = NA)))
+  folders <- map_chr(runs, "directory")
+  if (!anyNA(hosts) && !anyDuplicated(hosts)) {
+    hosts
+  } else if (!anyDuplicated(basename(folders))) {
+    basename(folders)
+  } else {
+    make.unique(file.path(basename(dirname(folders)), basename(folders)), " ")
+  }
+}
+
+# Arms keep the order of the experiment file; networks go from mild to harsh.
+sort_cells <- function(cells, runs, factors) {
+  listed <- records(unlist(map(runs, setting, "arms"), recursive = FALSE))
+  known <- intersect(factors$arm, names(listed))
+  as_text <- \(data) mutate(data[known], across(where(is.numeric), format_plain))
+  arm_keys <- key_of(cells, factors$arm)
+  position <- match(key_of(as_text(cells), known), key_of(as_text(listed), known))
+
+  severity <- c("run", "host", "delay_ms", "loss_pct", "loss_burst", "rate_kbit")
+  networks <- cells[union(intersect(severity, names(cells)), factors$network)]
+  networks$rate_kbit <- -networks$rate_kbit
+  networks$loss_burst <- is_bursty(cells)
+  arms <- list(coalesce(position, nrow(listed) + 1L), match(arm_keys, arm_keys))
+  cells <- cells[do.call(order, c(unname(as.list(networks)), arms, na.last = FALSE)), ]
+  cells$cell <- seq_len(nrow(cells))
+  cells
+}
+
+is_bursty <- function(cells) {
+  grepl("^gemodel", cells$loss)
+}
+
+add_settings <- function(cells, runs) {
+  each <- \(name, default) unlist(map(runs, setting, name, default))[cells$result]
+  delays <- with_columns(cells, c("delay_up_ms", "delay_down_ms"))
+  mutate(
+    cells,
+    deadline_ms = each("deadline_ms", NA_real_),
+    margin_ms = each("margin_ms", 1),
+    margin_pct = each("margin_pct", 5),
+    paired = each("paired", FALSE),
+    rtt_ms = coalesce(2 * delay_ms, delays$delay_up_ms + delays$delay_down_ms)
+  )
+}
+
+# For each cell, the matching arm of its network that is nearest in the other factors.
+find_baselines <- function(cells, runs, factors) {
+  arms <- as.matrix(mutate(cells[factors$arm], across(everything(), format_plain)))
+  arms[is.na(arms)] <- ""
+  baseline <- integer(nrow(cells))
+  for (members in split(cells$cell, cells$network)) {
+    wanted <- setting(runs[[cells$result[members[1]]]], "baseline", list())
+    matches <- members
+    for (name in intersect(names(wanted), factors$arm)) {
+      matches <- matches[arms[matches, name] == format_plain(or_else(wanted[[name]], ""))]
+    }
+    if (length(wanted) == 0 || length(matches) == 0) matches <- members[1]
+    candidates <- t(arms[matches, , drop = FALSE])
+    baseline[members] <- map_int(members, function(cell) {
+      matches[which.min(colSums(candidates != arms[cell, ]))]
+    })
+  }
+  baseline
+}
+
+# The columns that name a cell in exported tables.
+factor_columns <- function(results) {
+  network <- results$factors$network
+  origin <- intersect(c("run", "host"), network)
+  network <- setdiff(network, origin)
+  c(origin, results$factors$arm, unique(append(network, "loss_pct", match("loss", network))))
+}

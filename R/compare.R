@@ -1,0 +1,198 @@
+# Differences between cells, and the verdict on each.
+
+significance <- 0.05
+compared <- c(median = 0.5, p95 = 0.95)
+verdicts <- c("real", "negligible", "undecided", "too few samples")
+
+# For each cell (NULL if it has no times), all that a comparison needs of it.
+resample_cells <- function(samples, cells) {
+  samples <- samples[!is.na(samples$time_ms), c("cell", "unit", "blocked", "time_ms")]
+  result <- cells$result[samples$cell]
+  run_units <- tapply(samples$unit * samples$blocked, factor(result, unique(cells$result)), max)
+  weights <- map(seq_len(max(samples$unit, 1)), block_weights)
+  members <- split(seq_len(nrow(samples)), factor(samples$cell, cells$cell))
+  map2(unname(members), cells$cell, function(rows, cell) {
+    if (length(rows) == 0) {
+      return(NULL)
+    }
+    paired <- cells$paired[cell] && samples$blocked[rows[1]]
+    unit <- samples$unit[rows]
+    if (!paired) unit <- match(unit, unique(unit))
+    units <- if (paired) run_units[[as.character(cells$result[cell])]] else max(unit)
+    resample_cell(
+      samples$time_ms[rows], unit, weights[[units]], cells$deadline_ms[cell],
+      pairing = if (paired) paste(cells$result[cell], units) else NA
+    )
+  })
+}
+
+# Cells with the same `pairing` were measured in the same blocks.
+resample_cell <- function(x, unit, weights, deadline_ms, pairing) {
+  restricted <- pmin(x, deadline_ms, na.rm = TRUE)
+  list(
+    n = length(x), blocks = n_distinct(unit), pairing = pairing,
+    estimates = c(map_dbl(compared, \(p) known_quantile(x, p)), mean = mean(restricted)),
+    draws = resample_quantiles(x, unit, weights, compared),
+    # Each block's part in the error of the mean; with equal blocks, its own mean's deviation.
+    residuals = as.vector(tapply(
+      restricted - mean(restricted), factor(unit, seq_len(ncol(weights))), sum,
+      default = 0
+    )) / length(x)
+  )
+}
+
+are_paired <- function(one, other) {
+  isTRUE(one$pairing == other$pairing)
+}
+
+# Replicates are independent of each other, so shifting one side's by one unpairs two cells.
+matching_draws <- function(one, other, statistic) {
+  draws <- other$draws[[statistic]]
+  if (are_paired(one, other)) draws else c(draws[-1], draws[1])
+}
+
+quantile_difference <- function(one, other, statistic) {
+  blocks <- min(one$blocks, other$blocks)
+  if (min(one$n, other$n) < samples_needed(compared[[statistic]]) || blocks < fewest_blocks) {
+    return(rep(NA_real_, 5))
+  }
+  draws <- one$draws[[statistic]] - matching_draws(one, other, statistic)
+  c(
+    percentile_interval(draws, blocks, 0.95), percentile_interval(draws, blocks, 0.90),
+    bootstrap_p(draws, blocks)
+  )
+}
+
+# Student's t on the blocks' differences; for unpaired cells, on the sum of their errors.
+mean_difference <- function(one, other) {
+  added <- one$estimates[["mean"]] - other$estimates[["mean"]]
+  blocks <- min(one$blocks, other$blocks)
+  if (!is.finite(added) || blocks < fewest_blocks) {
+    return(rep(NA_real_, 5))
+  }
+  errors <- if (are_paired(one, other)) {
+    one$residuals - other$residuals
+  } else {
+    c(one$residuals, other$residuals)
+  }
+  se <- sqrt(sum(errors^2) * blocks / (blocks - 1))
+  p <- if (added == 0) 1 else 2 * pt(-abs(added) / se, blocks - 1)
+  c(added + se * qt(c(0.025, 0.975, 0.05, 0.95), blocks - 1), p)
+}
+
+difference <- function(one, other, statistic) {
+  tested <- if (statistic == "mean") {
+    mean_difference(one, other)
+  } else {
+    quantile_difference(one, other, statistic)
+  }
+  c(one$estimates[[statistic]], other$estimates[[statistic]], tested)
+}
+
+# A difference can be certain and still too small to matter, so "real" must also pass the margin.
+judge <- function(added, low90, high90, p_holm, margin) {
+  factor(case_when(
+    is.na(p_holm) ~ "too few samples",
+    low90 > -margin & high90 < margin ~ "negligible",
+    p_holm < significance & abs(added) >= margin ~ "real",
+    TRUE ~ "undecided"
+  ), verdicts)
+}
+
+# Compares each `cell` of `pairs` with its `reference`. Holm's family is all pairs, by statistic.
+compare_pairs <- function(pairs, cells, resampled, references = resampled,
+                          statistics = c(names(compared), "mean")) {
+  timed <- lengths(resampled)[pairs$cell] > 0 & lengths(references)[pairs$reference] > 0
+  rows <- tidyr::expand_grid(pairs[timed, ], statistic = statistics)
+  columns <- c("time_ms", "reference_ms", "low_ms", "high_ms", "low90_ms", "high90_ms", "p")
+  values <- vapply(seq_len(nrow(rows)), function(i) {
+    difference(resampled[[rows$cell[i]]], references[[rows$reference[i]]], rows$statistic[i])
+  }, numeric(length(columns)))
+  bind_cols(rows, as_tibble(matrix(t(values), ncol = length(columns), dimnames = list(NULL, columns)))) |>
+    group_by(statistic) |>
+    mutate(p_holm = p.adjust(p, "holm")) |>
+    ungroup() |>
+    mutate(
+      added_ms = replace(time_ms - reference_ms, is.nan(time_ms - reference_ms), NA),
+      margin_ms = pmax(
+        cells$margin_ms[cell],
+        replace(reference_ms, is.infinite(reference_ms), 0) * cells$margin_pct[cell] / 100
+      ),
+      verdict = judge(added_ms, low90_ms, high90_ms, p_holm, margin_ms),
+      # Without a deadline, no number of samples gives the mean of trials that never finished.
+      verdict = replace(verdict, statistic == "mean" & !is.finite(added_ms), "undecided"),
+      .after = reference_ms
+    ) |>
+    relocate(margin_ms, verdict, .after = last_col())
+}
+
+compare_with_baseline <- function(analysis, resampled) {
+  cells <- analysis$cells
+  bytes <- as.matrix(analysis$summary[paste0(names(compared), "_bytes")])
+  bytes_at <- \(cell, statistic) bytes[cbind(cell, match(statistic, names(compared)))]
+  tibble(cell = cells$cell, reference = cells$baseline) |>
+    filter(cell != reference) |>
+    compare_pairs(cells, resampled) |>
+    mutate(
+      added_bytes = bytes_at(cell, statistic) - bytes_at(reference, statistic),
+      added_rtt = added_ms / na_if(cells$rtt_ms[cell], 0)
+    )
+}
+
+# Pairs each cell with the first one that equals it in `columns`.
+pairs_within <- function(cells, columns) {
+  keys <- key_of(cells, columns)
+  filter(tibble(cell = cells$cell, reference = cells$cell[match(keys, keys)]), cell != reference)
+}
+
+# What the baseline leaves uncompared: the same algorithm under another protocol or option, and
+# bursty loss beside independent loss at the same rate.
+compare_settings <- function(analysis, resampled) {
+  cells <- analysis$cells
+  all_factors <- unlist(analysis$factors, use.names = FALSE)
+  options <- intersect(c("protocol", "auth", "mode", "stack"), varying(cells, all_factors))
+  pairs <- map(options, function(option) {
+    # OpenVPN is always mutual, which must not keep it from being compared.
+    ignored <- c(option, if (option == "protocol" && all(tapply(
+      cells$auth, cells$protocol, n_distinct
+    ) == 1)) "auth")
+    pairs <- pairs_within(cells, setdiff(all_factors, ignored))
+    names <- describe(cells, option)
+    mutate(pairs, setting = names[cell], against = names[reference])
+  })
+  rounded <- mutate(cells, loss_pct = signif(loss_pct, 3))
+  bursty <- pairs_within(rounded, c(setdiff(all_factors, c("loss", "preset")), "loss_pct")) |>
+    filter(is_bursty(cells)[cell], !is_bursty(cells)[reference]) |>
+    mutate(setting = rep("bursty loss", n()), against = rep("independent loss", n()))
+  bind_rows(pairs, bursty) |>
+    filter(cells$baseline[cell] != reference) |>
+    compare_pairs(cells, resampled, statistics = names(compared))
+}
+
+# The same cell in the first run and in each other one. A factor that is fixed within every run,
+# such as the stack, is part of what the runs are compared for.
+compare_runs <- function(analysis, resampled) {
+  cells <- analysis$cells
+  columns <- setdiff(unlist(analysis$factors, use.names = FALSE), "run")
+  swept <- unique(unlist(map(split(cells, cells$run), varying, columns)))
+  pairs <- pairs_within(cells, swept) |>
+    filter(lengths(resampled)[cell] > 0, lengths(resampled)[reference] > 0)
+  rows <- tidyr::expand_grid(pairs, statistic = names(compared))
+  values <- vapply(seq_len(nrow(rows)), function(i) {
+    speedup(resampled[[rows$cell[i]]], resampled[[rows$reference[i]]], rows$statistic[i])
+  }, numeric(4))
+  mutate(
+    rows,
+    time_ms = values[1, ], reference_ms = values[2, ],
+    speedup = ifelse(is.finite(time_ms + reference_ms), reference_ms / time_ms, NA_real_),
+    low = values[3, ], high = values[4, ]
+  )
+}
+
+speedup <- function(one, other, statistic) {
+  blocks <- min(one$blocks, other$blocks)
+  enough <- min(one$n, other$n) >= samples_needed(compared[[statistic]]) && blocks >= fewest_blocks
+  draws <- log(matching_draws(one, other, statistic)) - log(one$draws[[statistic]])
+  interval <- if (enough) exp(percentile_interval(draws, blocks, 0.95)) else c(NA, NA)
+  c(one$estimates[[statistic]], other$estimates[[statistic]], interval)
+}

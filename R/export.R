@@ -1,0 +1,75 @@
+# Tables as CSV and LaTeX, and figures as PDF and PNG.
+
+# A spreadsheet would run text that starts like a formula.
+defuse <- function(text) {
+  sub("^([=+@\t\r-])", "'\\1", as.character(text))
+}
+
+write_csv_table <- function(data, path) {
+  data <- mutate(
+    data,
+    across(where(is.factor) | where(is.character), defuse),
+    across(where(is.double), \(x) replace(x, is.nan(x), NA)),
+    across(where(is.logical), \(x) tolower(as.character(x)))
+  )
+  readr::with_edition(1, readr::write_csv(data, path, na = "", progress = FALSE))
+}
+
+latex_escapes <- setNames(
+  c(
+    paste0("\\", c("&", "%", "$", "#", "_", "{", "}")),
+    "\\textbackslash{}", "\\textasciitilde{}", "\\textasciicircum{}", "\\textless{}",
+    "\\textgreater{}", "\\textbar{}", "{[}", "{]}", "{*}", " ", " ",
+    "--", "$-$", "$\\infty$", "$\\times$", "$\\Delta$", "$\\mu$"
+  ),
+  c(
+    "&", "%", "$", "#", "_", "{", "}", "\\", "~", "^", "<", ">", "|", "[", "]", "*", "\n", "\r",
+    "\u2013", "\u2212", "\u221e", "\u00d7", "\u0394", "\u00b5"
+  )
+)
+
+escape_latex <- function(text) {
+  distinct <- unique(text)
+  escaped <- map_chr(strsplit(distinct, ""), function(characters) {
+    special <- match(characters, names(latex_escapes))
+    characters[!is.na(special)] <- latex_escapes[special[!is.na(special)]]
+    paste(characters, collapse = "")
+  })
+  escaped[match(text, distinct)]
+}
+
+as_text <- function(column) {
+  coalesce(as.character(column), "")
+}
+
+write_latex_table <- function(table, path) {
+  shown <- table$shown
+  row <- \(columns) paste(do.call(paste, c(unname(columns), sep = " & ")), "\\\\")
+  alignment <- strrep(c("l", "r"), c(table$labels, ncol(shown) - table$labels))
+  readr::write_lines(c(
+    "% Needs \\usepackage{booktabs}.",
+    paste0("\\begin{tabular}{", paste(alignment, collapse = ""), "}"), "\\toprule",
+    row(as.list(escape_latex(names(shown)))), "\\midrule",
+    row(map(shown, \(column) escape_latex(as_text(column)))), "\\bottomrule", "\\end{tabular}"
+  ), path)
+}
+
+# Writes `stem`.pdf and `stem`.png. The layout, which is the slow part, is computed once.
+write_figure <- function(plot, stem) {
+  height <- or_else(attr(plot, "figure")$height, 4)
+  # The devices take their file name as a format.
+  file <- \(extension) paste0(gsub("%", "%%", stem, fixed = TRUE), extension)
+  on_device <- function(open, draw) {
+    force(open)
+    on.exit(grDevices::dev.off())
+    draw
+  }
+  on_device(grDevices::cairo_pdf(file(".pdf"), figure_width, height), {
+    layout <- ggplotGrob(plot)
+    grid::grid.draw(layout)
+  })
+  on_device(
+    grDevices::png(file(".png"), figure_width, height, "in", res = 220, type = "cairo"),
+    grid::grid.draw(layout)
+  )
+}

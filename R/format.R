@@ -1,0 +1,90 @@
+# Numbers and lists as text. Nothing here depends on the locale.
+
+no_value <- "\u2013"
+minus <- "\u2212"
+
+format_plain <- function(x) {
+  if (!is.numeric(x)) {
+    return(as.character(x))
+  }
+  replace(trimws(formatC(as.numeric(x), format = "fg", digits = 10)), is.na(x), NA)
+}
+
+format_scaled <- function(x, units) {
+  step <- pmin(floor(log10(pmax(coalesce(as.numeric(x), 1), 1)) / 3), length(units) - 1)
+  paste(format_plain(x / 1000^step), units[step + 1])
+}
+
+# `digits` significant digits, but all of the whole part and at most `decimals` after the point.
+format_number <- function(x, digits = 3, decimals = 4) {
+  x <- as.numeric(x)
+  size <- floor(log10(abs(signif(x, digits))))
+  places <- ifelse(is.finite(size), pmin(pmax(digits - 1 - size, 0), decimals), 0)
+  text <- sprintf("%.*f", as.integer(places), abs(x))
+  text <- gsub("(?<![.0-9])([0-9]{1,3})(?=([0-9]{3})+$)|\\G(?!^)([0-9]{3})(?=([0-9]{3})+$)",
+    "\\1\\3,", text,
+    perl = TRUE
+  )
+  text[is.infinite(x)] <- "\u221e"
+  text <- paste0(ifelse(x < 0 & grepl("[^0.]", text), minus, ""), text, recycle0 = TRUE)
+  replace(text, is.na(x), no_value)
+}
+
+format_count <- function(x) {
+  format_number(x, decimals = 0)
+}
+
+format_signed <- function(x, ...) {
+  text <- format_number(x, ...)
+  paste0(ifelse(!is.na(x) & x > 0 & grepl("[^0.]", text), "+", ""), text, recycle0 = TRUE)
+}
+
+format_pct <- function(x) {
+  text <- ifelse(x > 0 & x < 0.05, "< 0.1", ifelse(x > 99.95 & x < 100, "> 99.9", round(x, 1)))
+  ifelse(is.na(x), no_value, paste0(sub("^-", minus, text), "%"))
+}
+
+format_p <- function(p) {
+  text <- ifelse(p < 1e-300, "< 1e-300", sprintf(ifelse(p < 0.001, "%.1e", "%.3f"), p))
+  replace(as.character(text), is.na(p), no_value)
+}
+
+# A time that may lie beyond the deadline.
+format_time <- function(ms, deadline_ms = NA) {
+  beyond <- ifelse(is.na(deadline_ms), "unfinished", paste(">", format_count(deadline_ms)))
+  ifelse(is.infinite(ms), beyond, format_number(ms))
+}
+
+# A difference of two times, either of which may lie beyond the deadline.
+format_added <- function(ms) {
+  text <- format_signed(ms, decimals = 2)
+  ifelse(is.infinite(ms), ifelse(ms > 0, "unfinished", "baseline unfinished"), text)
+}
+
+format_interval <- function(low, high, format = format_number) {
+  ifelse(is.na(low) | is.na(high), no_value, paste(format(low), "to", format(high)))
+}
+
+# An estimate with its interval in brackets, which the page sets in a lighter tone.
+with_interval <- function(estimate, interval) {
+  ifelse(interval == no_value, estimate, paste0(estimate, " [", interval, "]"))
+}
+
+count_of <- function(n, noun, plural = paste0(noun, "s")) {
+  paste(format_count(n), ifelse(n == 1, noun, plural))
+}
+
+# "a, b and c", or "a, b, c and 7 more".
+enumerate <- function(items, most = 4) {
+  items <- as.character(items)
+  if (length(items) > most) items <- c(head(items, most - 1), paste(length(items) - most + 1, "more"))
+  if (length(items) < 2) {
+    return(paste(items, collapse = ""))
+  }
+  separator <- if (any(grepl(", ", items))) "; " else ", "
+  paste(paste(head(items, -1), collapse = separator), "and", tail(items, 1))
+}
+
+capitalise <- function(text) {
+  paste0(toupper(substring(text, 1, 1)), substring(text, 2))
+}

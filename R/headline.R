@@ -1,0 +1,280 @@
+# The answer in sentences, for the top of the report and for the terminal.
+
+statistic_names <- c(median = "the median", p95 = "p95", mean = "the restricted mean")
+
+baseline_name <- function(analysis) {
+  cells <- analysis$cells[unique(analysis$verdict$reference), ]
+  arms <- unique(as.character(cells$arm))
+  algorithms <- unique(as.character(cells$algorithm))
+  if (length(arms) == 1) arms else if (length(algorithms) == 1) algorithms else "the baseline"
+}
+
+# "1.2 to 3.4", or one number if the ends print alike.
+span <- function(x, format = format_number) {
+  x <- sort(x)
+  paste(unique(format(c(head(x, 1), tail(x, 1)))), collapse = " to ")
+}
+
+on_networks <- function(some, all) {
+  if (all == 1) "" else if (some == all) " on every network" else
+    paste0(" on ", some, " of ", all, " networks")
+}
+
+# "hqc128 adds 44.1 to 251 ms on 5 of 6 networks", from one arm's real differences.
+describe_effect <- function(arm, added, networks) {
+  finite <- added[is.finite(added)]
+  amount <- \(x) paste(span(x), "ms")
+  effect <- if (length(finite) == 0) {
+    if (all(added > 0, na.rm = TRUE)) "does not finish" else "finishes where the baseline does not"
+  } else if (all(finite > 0)) {
+    paste("adds", amount(finite))
+  } else if (all(finite < 0)) {
+    paste("saves", amount(-finite))
+  } else {
+    paste("differs by", span(finite, format_signed), "ms")
+  }
+  if (length(finite) > 0 && any(added == Inf, na.rm = TRUE)) {
+    effect <- paste(effect, "or does not finish")
+  }
+  paste0(arm, " ", effect, on_networks(length(added), networks))
+}
+
+describe_group <- function(arms, singular, plural) {
+  if (length(arms) == 0) {
+    return(NULL)
+  }
+  who <- if (length(arms) > 4) paste(length(arms), "arms") else enumerate(arms)
+  paste(who, if (length(arms) == 1) singular else plural)
+}
+
+verdict_sentence <- function(analysis, name) {
+  rows <- filter(analysis$verdict, statistic == name, verdict != "too few samples")
+  if (nrow(rows) == 0) {
+    return(NULL)
+  }
+  arms <- rows |>
+    group_by(arm = analysis$cells$arm[cell]) |>
+    summarise(
+      real = sum(verdict == "real"), negligible = sum(verdict == "negligible"), networks = n(),
+      size = max(abs(added_ms[verdict == "real"]), 0, na.rm = TRUE),
+      effect = if (real > 0) describe_effect(arm[1], added_ms[verdict == "real"], networks) else ""
+    )
+  real <- arrange(filter(arms, real > 0), desc(size))
+  named <- if (nrow(real) > 4) 3 else 4
+  rest <- filter(arms, real == 0)
+  clauses <- c(
+    head(real$effect, named),
+    if (nrow(real) > named) paste(nrow(real) - named, "more arms differ by less"),
+    describe_group(
+      rest$arm[rest$negligible == rest$networks],
+      "makes a negligible difference", "make a negligible difference"
+    ),
+    describe_group(
+      rest$arm[rest$negligible > 0 & rest$negligible < rest$networks],
+      "is negligible on some networks and undecided on the others",
+      "are negligible on some networks and undecided on the others"
+    ),
+    describe_group(rest$arm[rest$negligible == 0], "is undecided", "are undecided")
+  )
+  opening <- if (name == "median") {
+    paste0("Against ", baseline_name(analysis), ", in median ", analysis$metric_name, ": ")
+  } else {
+    "At p95: "
+  }
+  paste0(opening, paste(clauses, collapse = "; "), ".")
+}
+
+duration <- function(ms, deadline_ms = NA) {
+  beyond <- ifelse(is.na(deadline_ms), "forever", paste("over", format_count(deadline_ms), "ms"))
+  ifelse(is.infinite(ms), beyond, paste(format_number(ms), "ms"))
+}
+
+# The first baseline's own times, on its fastest and its slowest network.
+baseline_sentence <- function(analysis) {
+  cells <- analysis$cells
+  timed <- filter(analysis$summary, timed > 0, ok > 0)
+  if (nrow(timed) == 0) {
+    return(NULL)
+  }
+  lead <- c(intersect(cells$baseline, timed$cell), timed$cell)[1]
+  own <- arrange(filter(timed, cells$arm[cell] == cells$arm[lead]), median_ms + p95_ms)
+  own <- own[unique(c(1, nrow(own))), ]
+  deadline <- cells$deadline_ms[own$cell]
+  times <- paste0(
+    duration(own$median_ms, deadline), " at the median",
+    ifelse(own$timed >= samples_needed(0.95), paste(" and", duration(own$p95_ms, deadline), "at p95"), ""),
+    if (nlevels(cells$network) > 1) paste0(" (", cells$network[own$cell], ")")
+  )
+  paste0(
+    "The ", analysis$metric_name, " of ", cells$arm[lead], " is ", paste(times, collapse = ", and "),
+    "."
+  )
+}
+
+outcome_sentence <- function(analysis) {
+  summary <- analysis$summary
+  cells <- analysis$cells
+  lost <- c(`timed out` = sum(summary$timeouts), failed = sum(summary$failures))
+  lost <- lost[lost > 0]
+  worst <- summary[which.min(summary$success_pct), ]
+  unsupported <- unique(cells$arm[summary$unsupported])
+  c(
+    if (length(lost) > 0) {
+      paste0(
+        "Of ", count_of(sum(summary$n), "trial"), ", ", enumerate(paste(format_count(lost), names(lost))),
+        if (nrow(cells) > 1) {
+          paste0(
+            "; the lowest success rate is ", format_pct(worst$success_pct), " (",
+            cell_name(cells, worst$cell), ")"
+          )
+        }, "."
+      )
+    },
+    if (length(unsupported) > 0) paste0("Unsupported, and not timed: ", enumerate(unsupported), "."),
+    if (sum(summary$ok) > 0 && !any(is.finite(analysis$samples$time_ms))) {
+      paste0(count_of(sum(summary$ok), "connection"), " succeeded, but no time could be read.")
+    }
+  )
+}
+
+cell_name <- function(cells, cell) {
+  paste0(cells$arm[cell], if (nlevels(cells$network) > 1) paste0(", ", cells$network[cell]))
+}
+
+contrast_sentences <- function(analysis) {
+  analysis$contrasts |>
+    filter(statistic == "median", is.finite(added_ms), verdict != "too few samples") |>
+    group_by(setting, against) |>
+    summarise(text = paste0(
+      "Against ", against[1], ", ", setting[1], " changes the median by ",
+      span(added_ms, \(x) format_signed(x, decimals = 2)), " ms (real in ",
+      sum(verdict == "real"), " of ", count_of(n(), "comparison"), ")."
+    ), .groups = "drop") |>
+    pull(text)
+}
+
+speedup_sentences <- function(analysis) {
+  cells <- analysis$cells
+  if (nlevels(cells$run) == 1) {
+    return(NULL)
+  }
+  rows <- filter(analysis$speedups, statistic == "median", is.finite(speedup), speedup > 0)
+  if (nrow(rows) == 0) {
+    return("The runs have no cell in common, so they are shown side by side, without speed-ups.")
+  }
+  rows |>
+    group_by(run = cells$run[cell], against = cells$run[reference]) |>
+    summarise(text = paste0(
+      "At the median, ", run[1], " is ", format_number(exp(mean(log(speedup)))), " times as fast as ",
+      against[1],
+      if (n() > 1) {
+        paste0(" (geometric mean of ", n(), " cells, from ", span(speedup), ")")
+      }, "."
+    ), .groups = "drop") |>
+    pull(text)
+}
+
+tunnel_sentence <- function(analysis) {
+  shares <- summarise_tunnels(analysis)$tls_share_pct
+  if (!all(is.na(shares))) {
+    paste0(
+      "The TLS handshake is ", span(shares, format_pct),
+      " of OpenVPN's set-up."
+    )
+  }
+}
+
+load_sentence <- function(analysis) {
+  load <- analysis$load
+  if (nrow(load) > 0) {
+    paste0(
+      "Of ", span(load$offered_per_s, format_plain),
+      " requests a second offered, ", span(load$achieved_per_s),
+      " were served",
+      if (!anyNA(load$late_p99_ms)) {
+        paste0("; 99% started within ", format_number(max(load$late_p99_ms)), " ms of their schedule")
+      }, "."
+    )
+  }
+}
+
+headline <- function(analysis) {
+  if (is_operations(analysis)) {
+    return(c(speedup_sentences(analysis), operation_sentences(analysis), outcome_sentence(analysis)))
+  }
+  c(
+    speedup_sentences(analysis),
+    verdict_sentence(analysis, "median"), verdict_sentence(analysis, "p95"),
+    baseline_sentence(analysis), contrast_sentences(analysis), tunnel_sentence(analysis),
+    load_sentence(analysis), outcome_sentence(analysis)
+  )
+}
+
+# What limits the answer without being a failed check.
+caveats <- function(analysis) {
+  summary <- filter(analysis$summary, timed > 0)
+  paired <- analysis$cells$paired[summary$cell] & !is.na(summary$blocks)
+  small <- map_int(compared, \(p) sum(summary$timed < samples_needed(p)))
+  untimed <- sum(analysis$summary$n - analysis$summary$timed)
+  c(
+    paste0(
+      "Too few samples for ", statistic_names[names(compared)], ": it needs ",
+      samples_needed(compared), " a cell, and ",
+      count_of(small, "cell has", "cells have"), " fewer (the smallest, ", min(summary$timed, Inf), ")."
+    )[small > 0],
+    if (nrow(analysis$verdict) > 0 && !all(paired)) {
+      paste(
+        "The comparisons are unpaired:",
+        if (anyNA(summary$blocks)) {
+          "without blocks, a change in the host between two arms' measurements looks like an effect."
+        } else {
+          "the arms ran in separate time slices and did not meet the same losses."
+        }
+      )
+    },
+    if (any(summary$blocks < advised_blocks, na.rm = TRUE)) {
+      paste0(
+        "Intervals rest on as few as ", min(summary$blocks, na.rm = TRUE), " blocks; ",
+        advised_blocks, " are advised."
+      )
+    },
+    if (untimed > 0 && nrow(summary) > 0) {
+      paste0(count_of(untimed, "successful trial has", "successful trials have"), " no known time.")
+    }
+  )
+}
+
+# Why a reader should be careful, in the run's own words.
+run_notes <- function(analysis) {
+  unique(unlist(map(analysis$runs, \(run) run[["notes"]])))
+}
+
+# Up to `most` networks, from the first to the last.
+pick_networks <- function(networks, most) {
+  all <- levels(droplevels(networks))
+  all[unique(round(seq(1, length(all), length.out = min(max(most, 1), length(all)))))]
+}
+
+# A screenful of the results, already formatted, for the terminal.
+overview <- function(analysis, rows = 16) {
+  cells <- analysis$cells
+  networks <- pick_networks(cells$network, max(2, rows %/% nlevels(cells$arm)))
+  added <- function(name) {
+    own <- filter(analysis$verdict, statistic == name)
+    text <- paste(format_added(own$added_ms), sub("too few samples", "too few", own$verdict))
+    coalesce(text[match(cells$cell, own$cell)], "")
+  }
+  analysis$summary |>
+    transmute(
+      network = cells$network, arm = cells$arm,
+      median_ms = ifelse(unsupported, "unsupported", format_time(median_ms, cells$deadline_ms)),
+      median_added = added("median"),
+      p95_ms = format_time(p95_ms, cells$deadline_ms), p95_added = added("p95"),
+      ok = format_pct(success_pct)
+    ) |>
+    filter(network %in% networks) |>
+    group_by(network) |>
+    slice_head(n = rows %/% length(networks)) |>
+    ungroup() |>
+    mutate(network = if (nlevels(cells$network) > 1) network else "", cells = nrow(cells))
+}

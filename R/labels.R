@@ -1,0 +1,114 @@
+# Names for arms and networks, made of the factors that tell them apart.
+
+algorithm_factors <- c("group", "signature")
+self_describing <- c(algorithm_factors, "protocol", "operation", "preset", "run", "host", "stack")
+protocol_names <- c(tls = "TLS", quic = "QUIC", `quic-nginx` = "QUIC (nginx)", openvpn = "OpenVPN")
+
+factor_name <- function(column) {
+  gsub("_", " ", sub("_(ms|pct|kbit|bytes|per_s)$", "", column))
+}
+
+# A factor's values with their unit.
+factor_values <- function(column, values) {
+  if (!is.numeric(values)) {
+    return(as.character(values))
+  }
+  text <- switch(sub("^.*_", "", column),
+    ms = paste(format_plain(values), "ms"),
+    pct = paste0(format_plain(signif(values, 3)), "%"),
+    s = paste0(format_plain(values), "/s"),
+    kbit = format_scaled(values, c("kbit/s", "Mbit/s", "Gbit/s")),
+    bytes = format_scaled(values, c("B", "KB", "MB")),
+    format_plain(values)
+  )
+  replace(text, is.na(values), NA)
+}
+
+describe_loss <- function(cells) {
+  derived <- !is.na(cells$loss_pct)
+  text <- ifelse(derived, factor_values("loss_pct", cells$loss_pct), cells$loss)
+  runs <- ifelse(is.na(cells$loss_burst), "", paste(" of", signif(cells$loss_burst, 2)))
+  text <- ifelse(is_bursty(cells) & derived, paste0(text, " in bursts", runs), text)
+  if (n_distinct(text) < n_distinct(cells$loss)) text <- cells$loss
+  ifelse(is.na(text), NA, paste("loss", text))
+}
+
+describe_factor <- function(column, cells) {
+  values <- factor_values(column, cells[[column]])
+  text <- switch(column,
+    loss = describe_loss(cells),
+    protocol = coalesce(unname(protocol_names[values]), values),
+    auth = paste(values, "auth"),
+    mode = paste(values, "handshake"),
+    clients = ,
+    servers = paste(values, ifelse(values == "1", sub("s$", "", column), column)),
+    rate_kbit = values,
+    if (column %in% self_describing) values else paste(factor_name(column), values)
+  )
+  as.character(replace(text, is.na(values), NA))
+}
+
+# One label a cell, from the values that it has in `columns`.
+describe <- function(cells, columns, otherwise = "", separator = ", ") {
+  text <- rep("", nrow(cells))
+  for (part in map(columns, describe_factor, cells)) {
+    text <- ifelse(is.na(part), text, paste0(text, ifelse(text == "", "", separator), part))
+  }
+  replace(text, text == "", otherwise)
+}
+
+in_order <- function(values) {
+  factor(values, unique(values))
+}
+
+# Rounding must never make two different things share a label.
+distinct_labels <- function(labels, keys) {
+  first <- !duplicated(keys)
+  in_order(make.unique(labels[first], " #")[match(keys, keys[first])])
+}
+
+label_networks <- function(cells, columns) {
+  keys <- key_of(cells, columns)
+  shown <- varying(cells, columns)
+  unnamed <- if (identical(shown, "rate_kbit")) "unlimited rate" else "this network"
+  labels <- describe(cells, shown, unnamed)
+  if ("preset" %in% shown) {
+    beside <- map_lgl(shown, \(column) {
+      n_distinct(key_of(cells, c("preset", column))) > n_distinct(cells$preset)
+    })
+    brief <- describe(cells, shown[beside | shown %in% c("run", "preset")])
+    labels <- ifelse(is.na(cells$preset), labels, brief)
+  }
+  distinct_labels(labels, keys)
+}
+
+label_arms <- function(cells, columns) {
+  shown <- varying(cells, columns)
+  algorithms <- intersect(algorithm_factors, shown)
+  if (length(algorithms) == 0) algorithms <- if (has_values(cells, "group")) "group" else "signature"
+  unnamed <- if (length(shown) == 0) "all connections" else "unknown"
+  algorithm <- describe(cells, algorithms, unnamed, " + ")
+  variant <- describe(cells, setdiff(shown, algorithm_factors))
+  tibble(
+    arm = distinct_labels(
+      ifelse(variant == "", algorithm, paste0(algorithm, ", ", variant)), key_of(cells, columns)
+    ),
+    algorithm = in_order(algorithm),
+    variant = in_order(variant)
+  )
+}
+
+label_cells <- function(cells, factors) {
+  cells$network <- label_networks(cells, factors$network)
+  bind_cols(cells, label_arms(cells, factors$arm))
+}
+
+# What all cells have in common, for the line under the title.
+describe_constants <- function(results) {
+  cells <- results$cells
+  columns <- unlist(results$factors, use.names = FALSE)
+  constant <- setdiff(columns, varying(cells, columns))
+  if (isTRUE(all(cells[["response_bytes"]] == 0))) constant <- setdiff(constant, "response_bytes")
+  if (all(cells$protocol %in% c("primitive", "command"))) constant <- setdiff(constant, "protocol")
+  sub("(delay [0-9.]+ ms)", "\\1 each way", describe(cells[1, ], constant))
+}

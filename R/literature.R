@@ -1,0 +1,98 @@
+# The statistics of published studies, computed as they do: over successes only.
+
+shapiro_limit <- 5000
+
+shapiro_p <- function(x) {
+  if (length(x) > shapiro_limit) x <- x[round(seq(1, length(x), length.out = shapiro_limit))]
+  if (length(x) < 3 || diff(range(x)) < 1e-9) NA_real_ else shapiro.test(x)$p.value
+}
+
+describe_successes <- function(x) {
+  n <- length(x)
+  at <- quantile(x, c(0, 0.25, 0.5, 0.75, 0.95, 1), names = FALSE, type = 7)
+  iqr <- at[4] - at[2]
+  reach <- if (n > 1) qt(0.995, n - 1) * sd(x) / sqrt(n) else NA_real_
+  one_row(
+    n = n, mean_ms = mean(x), sd_ms = sd(x), cv = sd(x) / mean(x), median_ms = at[3], iqr_ms = iqr,
+    outlier_pct = 100 * mean(x < at[2] - 1.5 * iqr | x > at[4] + 1.5 * iqr),
+    shapiro_p = shapiro_p(x),
+    min_ms = at[1], q1_ms = at[2], q3_ms = at[4], p95_ms = at[5], max_ms = at[6],
+    mean_low99_ms = mean(x) - reach, mean_high99_ms = mean(x) + reach
+  )
+}
+
+successes <- function(samples) {
+  filter(samples, status == "ok", !is.na(time_ms))
+}
+
+classic_statistics <- function(analysis) {
+  samples <- analysis$samples
+  samples$bytes <- wire_bytes(analysis$trials)[samples$row]
+  described <- successes(samples) |>
+    group_by(cell) |>
+    summarise(describe_successes(time_ms), mean_bytes = known_mean(bytes))
+  analysis$cells["cell"] |>
+    left_join(described, by = "cell") |>
+    mutate(n = coalesce(n, 0L), us_per_byte = 1000 * mean_ms / mean_bytes)
+}
+
+# The cells that the studies test against each other: those that differ in the algorithm alone.
+# A family has the number of its first cell.
+test_families <- function(analysis) {
+  cells <- analysis$cells
+  algorithm <- c(varying(cells, algorithm_factors), "group")[1]
+  keys <- key_of(cells, setdiff(unlist(analysis$factors), algorithm))
+  match(keys, keys)
+}
+
+# Levene's test centred on medians, as Brown and Forsythe gave it.
+levene_tests <- function(analysis) {
+  families <- test_families(analysis)
+  successes(analysis$samples) |>
+    group_by(cell) |>
+    summarise(
+      n = n(), spread = mean(abs(time_ms - median(time_ms))),
+      within = sum((abs(time_ms - median(time_ms)) - spread)^2)
+    ) |>
+    group_by(cell = families[cell]) |>
+    summarise(
+      arms = n(), df = sum(n) - arms,
+      f = sum(n * (spread - sum(n * spread) / sum(n))^2) / (arms - 1) / (sum(within) / df)
+    ) |>
+    filter(arms > 1, df > 0) |>
+    mutate(levene_p = pf(f, arms - 1, df, lower.tail = FALSE))
+}
+
+welch_tests <- function(analysis) {
+  classic <- analysis$classic
+  usable <- tibble(cell = classic$cell, family = test_families(analysis))[classic$n > 1, ]
+  pairs <- merge(usable, rename(usable, reference = cell), by = "family")
+  error <- classic$sd_ms^2 / classic$n
+  as_tibble(pairs[pairs$cell > pairs$reference, c("cell", "reference")]) |>
+    arrange(reference, cell) |>
+    mutate(
+      difference_ms = classic$mean_ms[cell] - classic$mean_ms[reference],
+      t = difference_ms / sqrt(error[cell] + error[reference]),
+      df = (error[cell] + error[reference])^2 /
+        (error[cell]^2 / (classic$n[cell] - 1) + error[reference]^2 / (classic$n[reference] - 1)),
+      welch_p = 2 * pt(-abs(t), df)
+    )
+}
+
+# Least squares over the cells' means and medians, against one-way delay and independent loss.
+fit_slopes <- function(analysis) {
+  cells <- analysis$cells
+  against <- list(delay_ms = "delay_ms", loss_pct = "loss")
+  bind_rows(imap(against, function(swept, column) {
+    keys <- key_of(cells, setdiff(unlist(analysis$factors), swept))
+    analysis$classic |>
+      mutate(x = cells[[column]], line = match(keys, keys)) |>
+      filter(n > 0, !is.na(x), swept != "loss" | !is_bursty(cells)) |>
+      group_by(cell = line) |>
+      summarise(
+        against = column, points = n_distinct(x),
+        mean_slope = cov(x, mean_ms) / var(x), median_slope = cov(x, median_ms) / var(x)
+      ) |>
+      filter(points > 1)
+  }))
+}

@@ -1,0 +1,185 @@
+# What templates put on the page. All text is escaped here and handed to pandoc as raw HTML, so
+# that nothing from a user's file is ever read as markup.
+
+most_rows <- 300
+
+# The folder that the report being rendered goes to; NULL outside render_report().
+page <- new.env()
+
+escape_html <- function(text) {
+  text <- htmltools::htmlEscape(as_text(text), attribute = TRUE)
+  gsub("`", "&#96;", text, fixed = TRUE)
+}
+
+element <- function(name, content, class = NULL) {
+  attribute <- if (is.null(class)) "" else ifelse(class == "", "", paste0(' class="', class, '"'))
+  paste0("<", name, attribute, ">", content, "</", name, ">", recycle0 = TRUE)
+}
+
+join <- function(...) {
+  paste(c(...), collapse = "\n")
+}
+
+raw_html <- function(...) {
+  knitr::asis_output(paste0("\n\n```{=html}\n", join(...), "\n```\n\n"))
+}
+
+output_path <- function(folder, name) {
+  if (!grepl("^[A-Za-z0-9][A-Za-z0-9_-]*$", name)) {
+    stop("'", name, "' cannot name a file; use letters, digits and hyphens", call. = FALSE)
+  }
+  file.path(or_else(page$out, tempdir()), if (!is.null(page$out)) folder else ".", name)
+}
+
+#' A heading with what follows it, or nothing if none of `...` applies to these results.
+show_section <- function(title, ..., intro = NULL) {
+  parts <- unlist(list(...))
+  if (length(parts) == 0) {
+    return(invisible())
+  }
+  opening <- if (!is.null(intro)) raw_html(element("p", escape_html(intro)))
+  knitr::asis_output(join(paste("\n\n##", title), opening, parts))
+}
+
+#' A ggplot with its caption, also saved as figures/`name`.pdf and .png.
+show_figure <- function(plot, name, caption) {
+  if (is.null(plot)) {
+    return(invisible())
+  }
+  stem <- output_path("figures", name)
+  write_figure(plot, stem)
+  caption <- escape_html(paste(c(caption, attr(plot, "figure")$note), collapse = " "))
+  raw_html(element("figure", join(
+    paste0('<img alt="', caption, '" src="', knitr::image_uri(paste0(stem, ".png")), '">'),
+    element("figcaption", paste(caption, element("code", paste0("figures/", name, ".pdf"))))
+  )))
+}
+
+badges <- c(
+  real = "strong", negligible = "good", undecided = "weak", `too few samples` = "weak",
+  failed = "bad", passed = "good", inconclusive = "strong", `not checked` = "weak"
+)
+
+html_column <- function(text, title, is_label) {
+  html <- escape_html(text)
+  if (grepl("verdict$|^Outcome$", title, ignore.case = TRUE)) {
+    badge <- element("span", html, paste("badge", coalesce(unname(badges[html]), "weak")))
+    return(element("td", badge, "label"))
+  }
+  if (is_label) {
+    return(element("td", html, ifelse(nchar(html) > 40, "label prose", "label")))
+  }
+  element("td", sub(" \\[(.*)\\]$", ' <span class="interval">[\\1]</span>', html))
+}
+
+# Titles such as "Median: bytes" share a heading above their columns.
+html_header <- function(titles, labels) {
+  class <- ifelse(seq_along(titles) <= labels | grepl("verdict$|^Outcome$", titles, TRUE), "label", "")
+  group <- rle(ifelse(grepl(": ", titles), sub(": .*", "", titles), ""))
+  spans <- paste0(
+    '<th colspan="', group$lengths, '"', ifelse(group$values == "", "", ' class="group"'), ">",
+    escape_html(group$values), "</th>"
+  )
+  element("thead", join(
+    if (any(group$values != "")) element("tr", join(spans)),
+    element("tr", join(element("th", escape_html(sub(".*: ", "", titles)), class)))
+  ))
+}
+
+html_table <- function(table) {
+  shown <- head(table$shown, most_rows)
+  first <- as_text(shown[[1]])
+  banded <- table$labels > 1 & duplicated(first) & first == lag(first, default = "")
+  shown[[1]] <- replace(first, banded, "")
+  columns <- map(seq_along(shown), \(i) html_column(shown[[i]], names(shown)[i], i <= table$labels))
+  rows <- element("tr", do.call(paste0, columns), ifelse(any(banded) & !banded, "band", ""))
+  element("div", element("table", join(
+    html_header(names(shown), table$labels), element("tbody", join(rows))
+  )), "scroll")
+}
+
+#' A table_*() or a data frame, also saved as tables/`name`.csv and .tex. One with more than
+#' `open_rows` rows starts folded.
+show_table <- function(table, name, title, note = NULL, open_rows = 40) {
+  if (is.data.frame(table)) {
+    shown <- mutate(ungroup(table), across(where(is.double), format_number))
+    table <- new_table(ungroup(table), shown, sum(cumall(!map_lgl(table, is.numeric))))
+  }
+  if (is.null(table)) {
+    return(invisible())
+  }
+  stem <- output_path("tables", name)
+  write_csv_table(table$data, paste0(stem, ".csv"))
+  write_latex_table(table, paste0(stem, ".tex"))
+  rows <- nrow(table$shown)
+  if (rows > most_rows) {
+    note <- c(note, paste("The first", most_rows, "of", format_count(rows), "rows; the file has all."))
+  }
+  raw_html(
+    if (rows <= open_rows) "<details open>" else "<details>",
+    element("summary", paste(escape_html(title), element("code", paste0("tables/", name, ".csv")))),
+    if (!is.null(note)) element("p", escape_html(paste(note, collapse = " ")), "note"),
+    html_table(table), "</details>"
+  )
+}
+
+report_title <- function(analysis) {
+  titles <- unique(map_chr(analysis$runs, \(run) or_else(run[["title"]], "pqshake results")))
+  if (length(titles) == 1) titles else paste("Comparison of", length(analysis$runs), "results")
+}
+
+describe_design <- function(analysis) {
+  cells <- analysis$cells
+  machines <- unique(unlist(map(analysis$runs, \(run) pluck(run, "host", "cpu"))))
+  parts <- c(
+    describe_constants(analysis),
+    paste(count_of(sum(analysis$summary$n), "trial"), "in", count_of(nrow(cells), "cell")),
+    enumerate(machines)
+  )
+  paste(parts[parts != ""], collapse = " \u00b7 ")
+}
+
+failed_checks <- function(analysis) {
+  failed <- filter(analysis$checks, outcome == "failed")
+  origin <- if (length(analysis$runs) > 1) paste0(" (", result_names(analysis)[failed$result], ")")
+  paste0(failed$check, origin, ": ", failed$detail, recycle0 = TRUE)
+}
+
+validity_sentence <- function(analysis) {
+  counts <- table(factor(analysis$checks$outcome, setdiff(outcomes, "not checked")))
+  if (sum(counts) > 0) {
+    paste0("Validity checks: ", enumerate(paste(counts, names(counts))[counts > 0]), ".")
+  }
+}
+
+#' The title, any failed check, and the answer.
+show_answer <- function(analysis) {
+  failed <- failed_checks(analysis)
+  paragraphs <- \(text, class = NULL) join(element("p", escape_html(text), class))
+  raw_html(
+    element("h1", escape_html(report_title(analysis))),
+    paragraphs(describe_design(analysis), "design"),
+    if (length(failed) > 0) {
+      element("div", join(
+        element("p", element("strong", paste(count_of(length(failed), "validity check"), "failed."))),
+        paragraphs(failed)
+      ), "alarm")
+    },
+    element("div", paragraphs(headline(analysis)), "answer"),
+    paragraphs(paste(c(validity_sentence(analysis), caveats(analysis)), collapse = " "), "note"),
+    paragraphs(unique(unlist(map(analysis$runs, \(run) run[["description"]]))), "note"),
+    paragraphs(run_notes(analysis), "note")
+  )
+}
+
+#' What the verdicts mean, with the experiment's own margin.
+show_margin <- function(analysis) {
+  margins <- distinct(analysis$cells, margin_ms, margin_pct)
+  paste0(
+    "Negligible: the 90% interval lies within ", enumerate(paste0(
+      format_plain(margins$margin_ms), " ms or ", format_plain(margins$margin_pct), "%"
+    )),
+    " of the baseline, whichever is more. Real: beyond that margin, and different from zero after ",
+    "Holm's correction. Undecided: neither, and more samples would tell. Brackets hold 95% intervals."
+  )
+}

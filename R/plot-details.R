@@ -1,0 +1,195 @@
+# Figures of distributions, of what the time is made of, and of the run's validity.
+
+# The share of trials slower than each time, at ranks that thin out the body but keep the tail.
+survival_curve <- function(time_ms, deadline_ms) {
+  n <- length(time_ms)
+  sorted <- sort(time_ms)
+  finished <- sum(is.finite(sorted))
+  slower <- unique(round(c(seq(0, n - 1, length.out = 100), exp(seq(0, log(n), length.out = 100)) - 1)))
+  ranks <- sort(unique(c(pmin(n - slower, finished), finished)))
+  x <- c(sorted[1], sorted[ranks], if (finished < n && !is.na(deadline_ms)) deadline_ms)
+  share <- c(n, pmax(n - ranks, 1), n - finished)[seq_along(x)] / n
+  tibble(time_ms = x, slower_pct = 100 * share)
+}
+
+#' The whole distribution of every cell, as the share of trials slower than each time.
+plot_distributions <- function(analysis) {
+  summary <- analysis$summary
+  usable <- with_labels(filter(summary[c("cell", "ok", "timed")], pmin(ok, timed) >= 5), analysis)
+  if (nrow(usable) == 0) {
+    return(NULL)
+  }
+  networks <- pick_networks(usable$network, if (nlevels(usable$arm) > 40) 3 else 6)
+  shown <- usable$cell[usable$network %in% networks]
+  samples <- filter(analysis$samples, cell %in% shown, !is.na(time_ms))
+  data <- split(samples$time_ms, samples$cell) |>
+    imap(\(x, cell) {
+      cell <- as.integer(cell)
+      mutate(survival_curve(x, analysis$cells$deadline_ms[cell]), cell = cell)
+    }) |>
+    bind_rows() |>
+    filter(is.finite(time_ms)) |>
+    with_labels(analysis)
+  styled <- between(n_distinct(data$variant), 2, 4)
+  if (!styled) data$variant <- ""
+  columns <- if (length(networks) == 4 || any(is_bursty(analysis$cells))) 2 else min(length(networks), 3)
+  plot <- ggplot(data, aes(time_ms, slower_pct, colour = colour, linetype = variant, group = cell)) +
+    geom_step(linewidth = if (few_algorithms(analysis)) 0.5 else 0.25) +
+    log_scale("x", time_axis(analysis), data$time_ms, c(8, 6, 4)[columns]) +
+    transformed_scale(
+      "y", "log10",
+      name = "Trials that took longer (%)", breaks = log_breaks(5), labels = tick_labels
+    ) +
+    colour_scale(analysis) +
+    scale_linetype_manual(
+      values = c("solid", "42", "12", "4212"),
+      guide = if (styled) legend_of(unique(data$variant), order = 2) else "none"
+    ) +
+    theme_report()
+  if (nlevels(data$network) > 1) {
+    plot <- plot + facet_wrap(vars(network), ncol = columns, labeller = wrapped(78 %/% columns))
+  }
+  rows <- ceiling(length(networks) / columns)
+  sized(plot, if (rows == 1) 3.3 else 1.1 + 1.8 * rows, networks_note(networks, data$network))
+}
+
+# One bar for each arm, made of `part`s of length `value`, and one panel for each network.
+stacked_bars <- function(analysis, data, title, free = FALSE) {
+  layout <- dot_layout(analysis, with_labels(data, analysis))
+  parts <- levels(droplevels(layout$data$part))
+  colours <- setNames(rep_len(part_colours, nlevels(data$part)), levels(data$part))
+  colours[names(colours) %in% c("unknown", "other")] <- c("#bbbbbb", "#777777")[
+    seq_len(sum(names(colours) %in% c("unknown", "other")))
+  ]
+  facets <- layout$facets
+  if (free && !is.null(facets)) {
+    facets <- facet_wrap(
+      vars(network), ncol = facets$params$ncol, scales = "free_x", labeller = facets$params$labeller
+    )
+  }
+  plot <- ggplot(layout$data, aes(value, upwards(arm), fill = part)) +
+    geom_col(position = position_stack(reverse = TRUE), width = 0.72, orientation = "y") +
+    facets +
+    linear_scale("x", title, layout$ticks, expand = expansion(c(0, 0.04))) +
+    scale_fill_manual(values = colours, limits = parts, guide = legend_of(parts)) +
+    labs(y = NULL) +
+    theme_report() +
+    theme(legend.key.size = unit(9, "pt"), panel.grid.major.y = element_blank())
+  sized(plot, layout$height + 0.3, layout$note)
+}
+
+#' The mean of each layer over the successful trials. Means add up; percentiles would not.
+plot_layers <- function(analysis, layers = layer_statistics(analysis)) {
+  if (is.null(layers)) {
+    return(NULL)
+  }
+  data <- layers |>
+    filter(layer %in% layer_columns) |>
+    transmute(cell, value = mean_ms, part = factor(layer, names(layer_names), layer_names))
+  if (nrow(data) > 0) stacked_bars(analysis, data, "Mean time (ms)", free = TRUE)
+}
+
+#' What delayed the slowest 5% of each cell's trials.
+plot_causes <- function(analysis, causes = summarise_causes(analysis)) {
+  if (is.null(causes) || !any(causes$tail_pct > 0)) {
+    return(NULL)
+  }
+  causes <- filter(causes, tail_pct > 0)
+  common <- names(sort(tapply(causes$tail_pct, causes$cause, sum), decreasing = TRUE))
+  common <- c(sort(head(setdiff(common, "unknown"), length(part_colours))), "other", "unknown")
+  data <- causes |>
+    group_by(cell, part = factor(replace(cause, !cause %in% common, "other"), unique(common))) |>
+    summarise(value = sum(tail_pct), .groups = "drop")
+  stacked_bars(analysis, data, "Share of the trials at or beyond p95 (%)")
+}
+
+# One row for each arm and one panel for each measure, each on its own scale.
+measures_by_arm <- function(analysis, data, titles) {
+  data <- data |>
+    select(cell, any_of(names(titles))) |>
+    pivot_longer(-cell, values_drop_na = TRUE) |>
+    filter(value > 0) |>
+    with_labels(analysis) |>
+    mutate(name = factor(name, names(titles), titles), run = analysis$cells$run[cell])
+  if (n_distinct(data$arm) < 2) {
+    return(NULL)
+  }
+  widest <- max(nchar(as.character(data$arm)))
+  columns <- if (widest > 30 || n_distinct(data$name) == 4) 2 else min(n_distinct(data$name), 3)
+  rows <- ceiling(n_distinct(data$name) / columns)
+  plot <- ggplot(data, aes(value, upwards(arm), colour = colour, shape = run)) +
+    geom_point(size = 1.8) +
+    facet_wrap(vars(name), ncol = columns, labeller = wrapped(26)) +
+    log_scale("x", attr(titles, "axis"), data$value, c(8, 5, 4)[columns]) +
+    colour_scale(analysis, legend = FALSE) +
+    shape_scale(nlevels(data$run) > 1, levels(data$run)) +
+    labs(y = NULL) +
+    theme_report()
+  sized(plot, rows_height(rows * n_distinct(data$arm), rows))
+}
+
+# Each arm's cell on the network where it sent least, which is the one that lost least.
+leanest_cells <- function(analysis) {
+  cells <- analysis$cells
+  analysis$summary |>
+    filter(!is.na(median_bytes)) |>
+    arrange(median_bytes) |>
+    filter(!duplicated(key_of(cells[cell, ], c("run", "arm")))) |>
+    arrange(cells$run[cell], cells$arm[cell])
+}
+
+#' The bytes that each arm puts on the wire.
+plot_traffic <- function(analysis) {
+  titles <- c(bytes_up = "Client to server", bytes_down = "Server to client")
+  measures_by_arm(analysis, leanest_cells(analysis), structure(titles, axis = "Bytes on the wire"))
+}
+
+#' The processor time that a handshake takes on each side.
+plot_cpu <- function(analysis) {
+  titles <- c(client_cpu_ms = "Client", server_cpu_ms = "Server")
+  measures_by_arm(analysis, analysis$costs, structure(titles, axis = "CPU time a connection (ms)"))
+}
+
+#' Every solo repeat against the trial that it repeats.
+plot_lanes <- function(analysis) {
+  data <- with_labels(solo_pairs(analysis), analysis)
+  if (nrow(data) < 2) {
+    return(NULL)
+  }
+  plot <- ggplot(data, aes(solo_ms, lanes_ms - solo_ms, colour = colour)) +
+    geom_hline(yintercept = 0, colour = muted, linewidth = 0.3) +
+    geom_point(size = 1.5, alpha = 0.8) +
+    log_scale("x", paste(capitalise(analysis$metric_name), "alone (ms)"), data$solo_ms, 8) +
+    signed_scale("In a lane, minus alone (ms)", data$lanes_ms - data$solo_ms, 1, "y") +
+    colour_scale(analysis) +
+    theme_report()
+  sized(plot, 2.8)
+}
+
+#' How the times of loss-free trials moved over the run.
+plot_drift <- function(analysis) {
+  data <- joinable(analysis$drift, result) |>
+    group_by(result) |>
+    mutate(through_pct = 100 * (step - 0.5) / max(step, 1)) |>
+    ungroup()
+  if (nrow(data) < fewest_blocks) {
+    return(NULL)
+  }
+  data$result <- in_order(result_names(analysis))[data$result]
+  several <- between(nlevels(data$result), 2, length(part_colours))
+  colours <- if (several) rev(part_colours) else rep(ink, nlevels(data$result))
+  plot <- ggplot(data, aes(through_pct, shift_pct, colour = result)) +
+    geom_hline(yintercept = 0, colour = muted, linewidth = 0.3) +
+    geom_line(linewidth = 0.4) +
+    geom_point(size = 1) +
+    expand_limits(x = c(0, 100), y = c(-5, 5)) +
+    linear_scale("x", "Progress of the run (%)") +
+    linear_scale("y", "Against the\ncell's median (%)") +
+    scale_colour_manual(values = colours, guide = if (several) legend_of(levels(data$result)) else "none") +
+    theme_report()
+  sized(plot, if (several) 2.4 else 2)
+}
+
+result_names <- function(analysis) {
+  name_runs(analysis$runs)
+}

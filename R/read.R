@@ -1,0 +1,109 @@
+# Reading results directories.
+
+format_version <- 1
+core_arm_factors <- c("protocol", "group", "signature", "auth")
+core_network_factors <- c("delay_ms", "loss", "rate_kbit")
+layer_columns <- c("tcp_ms", "hello_ms", "tls_ms", "request_ms", "response_ms")
+count_columns <- c(
+  "trial", "block", "repeat", "solo_of", "packets_up", "packets_down", "drops_up", "drops_down"
+)
+unit_suffix <- "_(ms|s|pct|kbit|bytes|kb|burst)$|^bytes_"
+
+input_error <- function(...) {
+  stop(errorCondition(paste0(...), class = "pqshake_input_error"))
+}
+
+or_else <- function(value, default) {
+  if (length(value) == 0) default else value
+}
+
+has_values <- function(data, column) {
+  column %in% names(data) && !all(is.na(data[[column]]))
+}
+
+# Adds the columns that `data` lacks, so that later code need not ask.
+with_columns <- function(data, columns, empty = NA_real_) {
+  for (column in setdiff(columns, names(data))) data[[column]] <- rep(empty, nrow(data))
+  data
+}
+
+# A JSON array of flat objects as a tibble.
+records <- function(objects) {
+  fields <- unique(unlist(map(objects, names)))
+  as_tibble(map(setNames(nm = as.character(fields)), function(field) {
+    unlist(map(objects, \(object) or_else(object[[field]], NA)[[1]]))
+  }))
+}
+
+read_run <- function(directory) {
+  path <- file.path(directory, "run.json")
+  if (!file.exists(path)) input_error(directory, " has no run.json; name a results directory")
+  run <- jsonlite::read_json(path)
+  if (!isTRUE(run[["format_version"]] <= format_version)) {
+    input_error(path, " is in a format that this pqshake cannot read; upgrade pqshake")
+  }
+  run$directory <- normalizePath(directory)
+  run
+}
+
+setting <- function(run, name, default = NULL) {
+  pluck(run, "design", name, .default = default)
+}
+
+read_trials <- function(path) {
+  if (!file.exists(path)) input_error(path, " is missing; name a results directory")
+  header <- scan(path, "", sep = ",", nlines = 1, quiet = TRUE, fileEncoding = "UTF-8-BOM")
+  absent <- setdiff(c("trial", "role", "status", "handshake_ms", "total_ms"), header)
+  if (length(absent) > 0) {
+    input_error(
+      path, " has no column '", absent[1], "'; if a spreadsheet saved it, use `pqshake report`"
+    )
+  }
+  types <- ifelse(header %in% count_columns, "i", ifelse(grepl(unit_suffix, header), "d", "c"))
+  # The first edition streams the file; the second indexes it, which doubles the peak memory.
+  trials <- suppressWarnings(readr::with_edition(1, readr::read_csv(
+    path,
+    col_types = paste(types, collapse = ""), na = "", progress = FALSE
+  )))
+  problems <- attr(trials, "problems")
+  if (NROW(problems) > 0) {
+    input_error(
+      path, ", line ", problems$row[1] + 1, ": expected ", problems$expected[1], " but found '",
+      problems$actual[1], "'; correct the line"
+    )
+  }
+  as_tibble(trials) |>
+    with_columns(count_columns, NA_integer_) |>
+    with_columns(c("start_s", "delay_ms", "loss_pct", "rate_kbit", "bytes_up", "bytes_down")) |>
+    with_columns(layer_columns) |>
+    with_columns(c(core_arm_factors, "loss", "host", "client", "error", "cause"), NA_character_)
+}
+
+#' Read one or more results directories.
+#'
+#' Returns `trials` (every row, with the `result` it came from and its `cell`), `cells` (one row
+#' for each, with factors, labels and baseline), `runs` (each run.json) and `factors`.
+#' `trial_files` stand in for the directories' own trials.csv.
+read_results <- function(directories, trial_files = file.path(directories, "trials.csv")) {
+  runs <- map(directories, read_run)
+  trials <- map(seq_along(runs), function(index) {
+    trials <- read_trials(trial_files[index])
+    if (!any(trials$role == "sample")) {
+      input_error(directories[index], " holds no samples yet; run the experiment again to resume")
+    }
+    trials$result <- index
+    trials
+  })
+  trials <- if (length(trials) == 1) trials[[1]] else bind_rows(trials)
+  factors <- find_factors(runs, trials)
+  trials <- with_columns(trials, unlist(factors), NA_character_)
+  c(assign_cells(trials, runs, factors), list(runs = runs))
+}
+
+find_factors <- function(runs, trials) {
+  declared <- \(name) unlist(map(runs, setting, name))
+  arm <- union(core_arm_factors, declared("arm_factors"))
+  network <- setdiff(union(core_network_factors, declared("network_factors")), arm)
+  hosts <- count(distinct(filter(trials[c("result", "host")], !is.na(host))), result)
+  list(arm = arm, network = union(if (any(hosts$n > 1)) "host", network))
+}

@@ -1,0 +1,64 @@
+# From results to report.html, tables/ and figures/.
+
+builtin_template <- function(results) {
+  names <- unique(map_chr(results$runs, setting, "report", "default"))
+  available <- sub("[.]Rmd$", "", list.files(templates_dir, "[.]Rmd$"))
+  name <- if (length(names) == 1 && names %in% available) names else "default"
+  file.path(templates_dir, paste0(name, ".Rmd"))
+}
+
+# The tables that scripts and the terminal rely on, whatever the template shows.
+write_standard_tables <- function(analysis) {
+  save <- \(data, name) write_csv_table(data, paste0(output_path("tables", name), ".csv"))
+  save(table_summary(analysis)$data, "summary")
+  save(table_classic(analysis)$data, "classic")
+  save(overview(analysis), "overview")
+  said <- list(
+    answer = headline(analysis), failed = failed_checks(analysis),
+    note = c(validity_sentence(analysis), caveats(analysis))
+  )
+  save(tibble(kind = rep(names(said), lengths(said)), text = as.character(unlist(said))), "answer")
+}
+
+page_format <- function(title, template) {
+  format <- rmarkdown::html_document(
+    toc = TRUE, toc_depth = 2, theme = NULL, highlight = NULL, mathjax = NULL, section_divs = FALSE,
+    template = file.path(templates_dir, "page.html"),
+    pandoc_args = c(
+      "--variable", paste0("pqshake-title=", escape_html(title)),
+      "--metadata", "pagetitle=pqshake",
+      "--resource-path", paste0(".:", dirname(template))
+    )
+  )
+  format$knitr$opts_chunk[c("echo", "message", "warning")] <- FALSE
+  format
+}
+
+#' Write report.html, tables/ and figures/ into the folder `out`.
+#'
+#' `template` is an R Markdown file, which finds the result of analyse() in `analysis`.
+render_report <- function(results, out, template = NULL) {
+  template <- normalizePath(or_else(template, builtin_template(results)), mustWork = TRUE)
+  analysis <- analyse(results)
+  for (folder in c("tables", "figures")) {
+    dir.create(file.path(out, folder), showWarnings = FALSE, recursive = TRUE)
+  }
+  page$out <- normalizePath(out)
+  # rmarkdown writes beside its input, which may be read-only.
+  scratch <- tempfile("report")
+  dir.create(scratch)
+  on.exit({
+    page$out <- NULL
+    unlink(scratch, recursive = TRUE)
+  })
+  write_standard_tables(analysis)
+  file.copy(template, file.path(scratch, "report.Rmd"), copy.mode = FALSE)
+  rendered <- rmarkdown::render(
+    file.path(scratch, "report.Rmd"), page_format(report_title(analysis), template),
+    knit_root_dir = dirname(template), quiet = TRUE,
+    envir = list2env(list(analysis = analysis, templates_dir = templates_dir), parent = globalenv())
+  )
+  report <- file.path(page$out, "report.html")
+  if (!file.copy(rendered, report, overwrite = TRUE)) stop("cannot write ", report, call. = FALSE)
+  report
+}

@@ -1,0 +1,172 @@
+# The look that all figures share.
+
+figure_width <- 7.2
+ink <- "#222222"
+muted <- "#8a8a8a"
+
+# Okabe and Ito's colours without the faint yellow, which colour-blind readers can tell apart.
+palette <- c("#333333", "#0072B2", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#56B4E9", "#882255")
+kind_colours <- c(classical = "#333333", hybrid = "#0072B2", `post-quantum` = "#D55E00")
+# Tol's muted colours, for things that are no algorithms.
+part_colours <- c(
+  "#88CCEE", "#DDCC77", "#332288", "#CC6677", "#44AA99", "#AA4499", "#117733", "#999933", "#882255"
+)
+shapes <- c(16, 17, 15, 18, 4, 8, 3, 1, 2, 0, 5, 6)
+
+theme_report <- function() {
+  theme_minimal(base_size = 9.5) + theme(
+    text = element_text(colour = ink),
+    axis.text = element_text(colour = ink),
+    panel.border = element_rect(fill = NA, colour = "#cfcfcf", linewidth = 0.4),
+    panel.grid.major = element_line(colour = "#ececec", linewidth = 0.35),
+    panel.grid.minor = element_blank(),
+    panel.spacing.x = unit(14, "pt"),
+    strip.text = element_text(face = "bold", size = 8.5, margin = margin(3, 3, 3, 3)),
+    strip.clip = "off",
+    legend.position = "top", legend.box = "vertical", legend.title = element_blank(),
+    legend.margin = margin(0, 0, 0, 0), legend.spacing.y = unit(1, "pt"),
+    legend.key.height = unit(11, "pt"), legend.box.spacing = unit(4, "pt"),
+    plot.background = element_rect(fill = "white", colour = NA),
+    plot.margin = margin(6, 16, 4, 6)
+  )
+}
+
+few_algorithms <- function(analysis) {
+  nlevels(analysis$cells$algorithm) <= length(palette)
+}
+
+# Each cell's key to the colour scale: its algorithm, or its kind if there are too many to tell.
+colour_keys <- function(analysis) {
+  if (few_algorithms(analysis)) {
+    return(analysis$cells$algorithm)
+  }
+  kind <- class_of(analysis, "kind")
+  factor(replace(kind, !kind %in% names(kind_colours), "other"), c(names(kind_colours), "other"))
+}
+
+# With `legend = FALSE`, the axis already names the algorithms; kinds still need their legend.
+colour_scale <- function(analysis, legend = TRUE) {
+  keys <- colour_keys(analysis)
+  values <- c(kind_colours, other = palette[2])
+  if (few_algorithms(analysis)) values <- setNames(palette[seq_len(nlevels(keys))], levels(keys))
+  shown <- n_distinct(keys) > 1 && (legend || !few_algorithms(analysis))
+  scale_colour_manual(
+    values = values, limits = force,
+    guide = if (shown) legend_of(unique(keys), order = 1) else "none"
+  )
+}
+
+shape_scale <- function(legend = TRUE, labels = NULL) {
+  scale_shape_manual(
+    values = rep_len(shapes, 200), guide = if (legend) legend_of(labels, order = 2) else "none"
+  )
+}
+
+# A legend with as many columns as its longest label leaves room for.
+legend_of <- function(labels, ...) {
+  width <- max(nchar(as.character(labels)), 8) + 6
+  fits <- sum(nchar(as.character(labels)) + 6) <= 95
+  guide_legend(ncol = if (fits) max(length(labels), 4) else max(95 %/% width, 1), byrow = TRUE, ...)
+}
+
+with_labels <- function(data, analysis) {
+  cells <- analysis$cells
+  bind_cols(
+    data, cells[data$cell, c("network", "arm", "algorithm", "variant", "deadline_ms")],
+    colour = colour_keys(analysis)[data$cell]
+  )
+}
+
+# Puts a factor's first level at the top of the y axis, with labels that leave room for the data.
+upwards <- function(values, most = 44) {
+  labels <- levels(values)
+  long <- nchar(labels) > most
+  labels[long] <- paste0(
+    substr(labels[long], 1, most / 2), "\u2026",
+    substring(labels[long], nchar(labels[long]) - most / 2 + 2)
+  )
+  factor(values, rev(levels(values)), rev(make.unique(labels, " #")))
+}
+
+wrapped <- function(width) {
+  label_wrap_gen(width, multi_line = FALSE)
+}
+
+# ggplot2 3.5 renamed the argument.
+transformed_scale <- function(axis, transform, ...) {
+  argument <- if (packageVersion("ggplot2") >= "3.5.0") "transform" else "trans"
+  scale <- if (axis == "x") scale_x_continuous else scale_y_continuous
+  do.call(scale, c(setNames(list(transform), argument), list(...)))
+}
+
+tick_labels <- function(x) {
+  ifelse(abs(x) >= 1000 & x %% 1 == 0, format_count(x), sub("-", minus, format_plain(x)))
+}
+
+# The densest round breaks of which at most `most` fall within the limits.
+log_breaks <- function(most) {
+  function(limits) {
+    decades <- 10^(floor(log10(limits[1])):ceiling(log10(limits[2])))
+    within <- \(x) sort(x[x >= limits[1] & x <= limits[2]])
+    if (limits[2] / limits[1] < 5) {
+      return(within(pretty(limits, max(most - 2, 2))))
+    }
+    for (steps in list(c(1, 2, 5), c(1, 3), 1)) {
+      breaks <- within(outer(steps, decades))
+      if (length(breaks) <= most) break
+    }
+    breaks[seq(1, length(breaks), by = ceiling(length(breaks) / most))]
+  }
+}
+
+# Logarithmic where the values span a decade or more; else linear, which is easier to read.
+log_scale <- function(axis, name, values, most = 6) {
+  values <- values[is.finite(values)]
+  if (length(values) > 0 && min(values) > 0 && max(values) / min(values) >= 10) {
+    transformed_scale(axis, "log10", name = name, breaks = log_breaks(most), labels = tick_labels)
+  } else {
+    linear_scale(axis, name, most)
+  }
+}
+
+linear_scale <- function(axis, name, most = 6, ...) {
+  transformed_scale(
+    axis, "identity",
+    name = name, breaks = \(limits) pretty(limits, max(most - 2, 2)), labels = tick_labels, ...
+  )
+}
+
+# Linear around zero and logarithmic beyond, for differences of either sign.
+signed_scale <- function(name, values, unit, axis = "x") {
+  values <- values[is.finite(values)]
+  if (max(abs(values), 0) <= 20 * unit) {
+    return(linear_scale(axis, name))
+  }
+  unit <- 10^floor(log10(unit))
+  decades <- unit * 10^(1:9)
+  if (sum(log10(pmax(abs(range(values)) / unit, 1))) > 5.5) decades <- decades[c(FALSE, TRUE)]
+  transformed_scale(
+    axis, scales::pseudo_log_trans(unit, 10),
+    name = name, breaks = c(-rev(decades), 0, decades), labels = tick_labels
+  )
+}
+
+rows_height <- function(rows, strips = 1) {
+  1 + 0.16 * rows + 0.38 * strips
+}
+
+# A figure carries its height in inches, and anything that its caption must add.
+sized <- function(plot, height, note = NULL) {
+  attr(plot, "figure") <- list(height = min(height, 48), note = note)
+  plot
+}
+
+networks_note <- function(shown, all) {
+  if (length(shown) < nlevels(all)) {
+    paste0("Shown: ", length(shown), " of ", nlevels(all), " networks; the tables have them all.")
+  }
+}
+
+time_axis <- function(analysis) {
+  paste(capitalise(analysis$metric_name), "(ms)")
+}

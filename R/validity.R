@@ -1,0 +1,260 @@
+# Whether the run can be believed. A check fails only on evidence that its limit was passed, so
+# that a sound run rarely raises an alarm; one whose estimate alone is beyond it is inconclusive.
+
+alarm_level <- 0.01
+lane_limits <- c(median_pct = 5, floor_ms = 0.3, p95_pct = 15, equal_drops_pct = 95)
+drift_limit_pct <- 20
+load_limit_pct <- 1
+
+check_names <- c(
+  complete = "Complete run", control = "A/A control", lanes = "Lanes against solo",
+  drift = "Drift", network = "Network", emulator = "Link emulator", host = "Host noise",
+  load = "Offered load"
+)
+outcomes <- c("failed", "inconclusive", "passed", "not checked")
+
+check <- function(name, outcome, ...) {
+  tibble(check = name, outcome = outcome, detail = paste0(...))
+}
+
+outcome_of <- function(failed, doubtful = FALSE) {
+  case_when(failed ~ "failed", doubtful ~ "inconclusive", TRUE ~ "passed")
+}
+
+compare_controls <- function(analysis, resampled) {
+  cells <- analysis$cells
+  controls <- resample_cells(take_samples(analysis, analysis$metric, "control"), cells)
+  tibble(cell = cells$cell, reference = cells$cell) |>
+    compare_pairs(cells, controls, resampled, names(compared))
+}
+
+check_control <- function(control, cells) {
+  tested <- filter(control, !is.na(p_holm), !is.na(added_ms))
+  if (nrow(tested) == 0) {
+    return(check("control", "not checked", "No second copy of the baseline has enough samples."))
+  }
+  apart <- filter(tested, verdict == "real") |> arrange(p_holm)
+  if (nrow(apart) == 0) {
+    return(check(
+      "control", "passed", "A second copy of the baseline shows no difference beyond the margin on ",
+      count_of(n_distinct(tested$cell), "network"), "."
+    ))
+  }
+  check(
+    "control", outcome_of(apart$p_holm[1] < alarm_level, TRUE),
+    "Two copies of the baseline differ by ", format_number(abs(apart$added_ms[1])), " ms (",
+    apart$statistic[1], ", ", cells$network[apart$cell[1]], "), so differences of that size ",
+    "prove nothing. Run again on a quieter host."
+  )
+}
+
+# Each solo beside the sample that it repeats.
+solo_pairs <- function(analysis) {
+  trials <- analysis$trials
+  solo <- which(trials$role == "solo" & !is.na(trials$solo_of))
+  id <- \(rows, number) trials$result[rows] * 2^31 + number
+  laned <- match(id(solo, trials$solo_of[solo]), id(TRUE, trials$trial))
+  time <- function(rows) {
+    ms <- censored(trials[[analysis$metric]][rows], trials$status[rows])
+    pmin(ms, analysis$cells$deadline_ms[trials$cell[rows]], na.rm = TRUE)
+  }
+  tibble(
+    result = trials$result[solo], cell = trials$cell[solo],
+    lanes_ms = time(laned), solo_ms = time(solo),
+    equal_drops = trials$drops_up[solo] == trials$drops_up[laned] &
+      trials$drops_down[solo] == trials$drops_down[laned]
+  )[!is.na(laned), ] |>
+    filter(is.finite(lanes_ms), is.finite(solo_ms))
+}
+
+# One row for each rule. `low` and `high` are 90% bounds, which makes each test one-sided at 5%.
+lane_rules <- function(lanes_ms, solo_ms, equal_drops) {
+  n <- length(solo_ms)
+  gap <- lanes_ms - solo_ms
+  allowed <- \(ms, pct) pmax(ms * lane_limits[[pct]] / 100, lane_limits[["floor_ms"]])
+  middle <- function(x) {
+    rank <- qbinom(0.05, n, 0.5)
+    c(median(x), c(-Inf, sort(x), Inf)[c(rank + 1, n + 2 - rank)])
+  }
+  beyond <- \(x, limit = 1) outcome_of(x[2] > limit | x[3] < -limit, abs(x[1]) > limit)
+
+  p95 <- c(known_quantile(lanes_ms, 0.95), known_quantile(solo_ms, 0.95))
+  unit <- batch(seq_len(n), n, 100)
+  draws <- map(list(lanes_ms, solo_ms), resample_quantiles, unit, block_weights(max(unit)), 0.95)
+  bounds <- if (n >= 20) percentile_interval(draws[[1]][[1]] - draws[[2]][[1]], n, 0.9) else NA
+  tail_gap <- c(p95[1] - p95[2], coalesce(bounds, c(-Inf, Inf)))
+  equal <- unlist(rate_interval(equal_drops, level = 0.9))
+
+  values <- rbind(middle(gap), middle(100 * gap / solo_ms), 100 * tail_gap / p95[2], equal)
+  typical <- beyond(middle(gap / allowed(solo_ms, "median_pct")))
+  least <- lane_limits[["equal_drops_pct"]]
+  tibble(
+    measure = c("median_difference_ms", "median_difference_pct", "p95_difference_pct",
+                "equal_drops_pct"),
+    pairs = n, value = unname(values[, 1]), low = unname(values[, 2]), high = unname(values[, 3]),
+    limit = unname(lane_limits[c("floor_ms", "median_pct", "p95_pct", "equal_drops_pct")]),
+    outcome = c(
+      typical, typical, beyond(tail_gap, allowed(p95[2], "p95_pct")),
+      if (anyNA(equal)) "not checked" else outcome_of(equal[3] < least, equal[1] < least)
+    )
+  )
+}
+
+compare_lanes <- function(analysis) {
+  pairs <- solo_pairs(analysis)
+  bind_rows(tibble(result = integer()), map(unname(split(pairs, pairs$result)), function(own) {
+    mutate(lane_rules(own$lanes_ms, own$solo_ms, own$equal_drops), result = own$result[1])
+  }))
+}
+
+check_lanes <- function(rules, run) {
+  if (nrow(rules) == 0) {
+    reason <- if (isTRUE(setting(run, "lanes") == 1)) "ran one at a time" else "have no solo repeats"
+    return(check("lanes", "not checked", "The trials ", reason, "."))
+  }
+  outcome <- intersect(outcomes, rules$outcome)[1]
+  check(
+    "lanes", outcome, "Against ", count_of(rules$pairs[1], "solo repeat"),
+    ", overlapping trials differ by ", format_signed(rules$value[1], decimals = 2), " ms (",
+    format_pct(rules$value[2]), ") at the median and ", format_pct(rules$value[3]), " at p95",
+    if (!is.na(rules$value[4])) paste0("; ", format_pct(rules$value[4]), " lost the same packets"),
+    ".", if (outcome == "failed") " Run again with fewer --lanes."
+  )
+}
+
+# How far the trials that lost nothing lie from their cell's median, step by step through the run.
+drift_by_block <- function(analysis) {
+  samples_with(analysis, c("result", "drops_up", "drops_down")) |>
+    successes() |>
+    filter(coalesce(drops_up + drops_down, 0L) == 0, time_ms > 0) |>
+    group_by(cell) |>
+    mutate(usual_ms = median(time_ms)) |>
+    group_by(result) |>
+    mutate(step = batch(unit, max(unit, 1), advised_blocks)) |>
+    group_by(result, step) |>
+    summarise(
+      shift_pct = 100 * (median(time_ms / usual_ms) - 1), shift_ms = median(time_ms - usual_ms),
+      .groups = "drop"
+    )
+}
+
+check_drift <- function(drift, run) {
+  third <- nrow(drift) %/% 3
+  if (third < 3) {
+    return(check("drift", "not checked", "Too few trials finished without loss."))
+  }
+  early <- head(drift, third)
+  late <- tail(drift, third)
+  change <- 100 * ((100 + median(late$shift_pct)) / (100 + median(early$shift_pct)) - 1)
+  large <- abs(change) > drift_limit_pct &&
+    abs(median(late$shift_ms) - median(early$shift_ms)) > setting(run, "margin_ms", 1)
+  error <- sqrt((var(early$shift_pct) + var(late$shift_pct)) / third)
+  t <- abs(mean(late$shift_pct) - mean(early$shift_pct)) / error
+  check(
+    "drift", outcome_of(large && t > qt(1 - alarm_level / 2, third - 1), large),
+    "The last third of the run was ", format_pct(abs(change)),
+    if (change < 0) " faster" else " slower", " than the first.",
+    if (large) " Absolute times are unreliable; run again on a quieter host."
+  )
+}
+
+check_network <- function(run) {
+  measured <- records(run[["calibration"]])
+  if (!has_values(measured, "ok")) {
+    return(check("network", "not checked", "The network was not measured."))
+  }
+  wrong <- filter(measured, !ok)
+  if (nrow(wrong) == 0) {
+    return(check(
+      "network", "passed", "The link agrees with what was requested in ",
+      count_of(nrow(measured), "measurement"), "."
+    ))
+  }
+  check("network", "failed", "The link differs from what was requested: ", enumerate(paste0(
+    quantity_name(wrong$quantity), " is ", format_number(wrong$measured), " for ",
+    format_number(wrong$requested), " on ", wrong$network
+  ), 2), ".")
+}
+
+# The limits for noise are the run's own: it records a warning when one is passed.
+check_noise <- function(run) {
+  noise <- \(name) pluck(run, "noise", name, .default = NA)
+  bind_rows(
+    if (is.na(noise("other_cpu_pct"))) {
+      check("host", "not checked", "The host's load was not recorded.")
+    } else {
+      check(
+        "host", "passed", "Other processes used ", format_pct(noise("other_cpu_pct")), " of the CPU",
+        if (!is.na(noise("steal_pct"))) paste(" and the hypervisor", format_pct(noise("steal_pct"))),
+        "."
+      )
+    },
+    if (!is.na(noise("link_late_max_ms"))) {
+      dropped <- coalesce(noise("harness_drops"), 0)
+      check(
+        "emulator", outcome_of(dropped > 0), "The link was at most ",
+        format_number(noise("link_late_max_ms")), " ms late, and lost ",
+        count_of(dropped, "packet"), " by accident."
+      )
+    }
+  )
+}
+
+check_load <- function(load, cells) {
+  if (nrow(load) == 0) {
+    return(NULL)
+  }
+  worst <- load[which.max(abs(load$started_per_s / load$offered_per_s - 1)), ]
+  # Over a short slice, one late arrival at either end is more than the limit.
+  off <- 100 * abs(worst$started_per_s / worst$offered_per_s - 1)
+  check(
+    "load", outcome_of(off > 5 * load_limit_pct, off > load_limit_pct), "At worst, ",
+    format_number(worst$started_per_s, 4), " of ", format_plain(worst$offered_per_s),
+    " arrivals a second were started (", cells$arm[worst$cell], ")."
+  )
+}
+
+# What the run itself warned of replaces the check of the same name.
+with_warnings <- function(checks, run) {
+  warned <- records(run[["warnings"]])
+  if (nrow(warned) == 0) {
+    return(checks)
+  }
+  warned <- warned |>
+    group_by(check) |>
+    summarise(outcome = "failed", detail = paste(unique(message), collapse = " "))
+  bind_rows(warned, filter(checks, !check %in% warned$check))
+}
+
+check_result <- function(analysis, index) {
+  run <- analysis$runs[[index]]
+  cells <- analysis$cells
+  own <- \(data) data[cells$result[data$cell] == index, ]
+  bind_rows(
+    if (!isTRUE(run[["complete"]])) {
+      check(
+        "complete", "failed", "The run was interrupted, so slow trials may be missing. ",
+        "Run it again with the same --out to finish it."
+      )
+    },
+    check_control(own(analysis$control), cells),
+    check_lanes(filter(analysis$lanes, result == index), run),
+    check_drift(filter(analysis$drift, result == index), run),
+    check_network(run), check_noise(run), check_load(own(analysis$load), cells)
+  ) |>
+    with_warnings(run) |>
+    mutate(result = index, .before = 1)
+}
+
+check_validity <- function(analysis) {
+  bind_rows(map(seq_along(analysis$runs), \(index) check_result(analysis, index))) |>
+    arrange(outcome != "failed", result, match(check, names(check_names))) |>
+    mutate(check = coalesce(unname(check_names[check]), capitalise(check)))
+}
+
+quantity_name <- function(quantity) {
+  unit <- c(ms = " (ms)", pct = " (%)", kbit = " (kbit/s)", bytes = " (bytes)")
+  paste0(
+    sub("^rtt$", "RTT", factor_name(quantity)), coalesce(unit[sub("^.*_", "", quantity)], "")
+  )
+}

@@ -1,0 +1,18 @@
+# What `pqshake report` runs. The request is a JSON file, so no path is ever parsed as code.
+request <- jsonlite::read_json(Sys.getenv("PQSHAKE_REQUEST"), simplifyVector = TRUE)
+source(request$loader)
+
+give_up <- function(status) {
+  function(error) {
+    writeLines(conditionMessage(error), request$error_file)
+    quit(status = status)
+  }
+}
+
+tryCatch(
+  invisible(render_report(
+    read_results(request$results, request$trials), request$out, request$template
+  )),
+  pqshake_input_error = give_up(2),
+  error = give_up(1)
+)

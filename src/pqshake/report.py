@@ -1,0 +1,194 @@
+"""Rendering results with R. Every statistic is computed there; this module only moves files."""
+
+import csv
+import json
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from pqshake import console, stack
+from pqshake.errors import InputError, RunError
+from pqshake.resources import resource
+from pqshake.results import give_to_caller, read_run
+
+REPORT_FILE = "report.html"
+
+# What the last report wrote, so that the next one removes its stale files and no one else's.
+_MANIFEST = Path("tables/.written")
+
+# R must read UTF-8 and write decimal points whatever the user's locale.
+_R_ENVIRONMENT = {"LC_ALL": "C.UTF-8", "LANGUAGE": "en", "TZ": "UTC"}
+
+_OVERVIEW = {
+    "arm": "",
+    "median_ms": "median ms",
+    "median_added": "added",
+    "p95_ms": "p95 ms",
+    "p95_added": "added",
+    "ok": "ok",
+}
+
+
+def render(results: Sequence[Path], out: Path | None = None, template: Path | None = None) -> Path:
+    """Write the report of one or more results directories, and return the path of its page.
+
+    It goes into `out`: by default the directory itself, or a new one for a comparison.
+    """
+    for directory in results:
+        _check_run(directory)
+    if len({directory.resolve() for directory in results}) < len(results):
+        raise InputError("a results directory is named twice; name each once")
+    if out is None:
+        stamp = datetime.now().astimezone().strftime("%Y%m%d-%H%M%S")
+        out = results[0] if len(results) == 1 else Path("results", f"comparison-{stamp}")
+    _check_out(out)
+
+    with tempfile.TemporaryDirectory(prefix="pqshake-report-") as name:
+        scratch = Path(name)
+        trials = [directory / "trials.csv" for directory in results]
+        failure = _run_r(results, trials, template, scratch)
+        if failure is not None and template is not None:
+            raise InputError(f"the template {template} did not render: {failure}")
+        if failure is not None:
+            again = shlex.join(["pqshake", "report", *map(str, results)])
+            raise RunError(
+                f"R could not render the report: {failure}\n"
+                f"The data is safe. Render it again with: {again}"
+            )
+        _publish(scratch / "out", out)
+    return out / REPORT_FILE
+
+
+def _check_run(directory: Path) -> None:
+    if not isinstance(read_run(directory).get("design"), dict):
+        raise InputError(f"{directory}/run.json has no design; name a directory that pqshake wrote")
+
+
+def _check_out(out: Path) -> None:
+    existing = next(path for path in (out, *out.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"{existing} is a file; give --out a directory")
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"cannot write to {existing}; give --out a directory that you can")
+
+
+def _run_r(
+    results: Sequence[Path], trials: Sequence[Path], template: Path | None, scratch: Path
+) -> str | None:
+    """Render into `scratch`/out, and return why that failed, if it did."""
+    rscript = stack.ensure(["report"]).tool("Rscript")
+    error_file = scratch / "error.txt"
+    request = {
+        "loader": str(resource("reports") / "load.R"),
+        "results": [str(path.absolute()) for path in results],
+        "trials": [str(path.absolute()) for path in trials],
+        "out": str(scratch / "out"),
+        "template": template and str(template.absolute()),
+        "error_file": str(error_file),
+    }
+    (scratch / "request.json").write_text(json.dumps(request), encoding="ascii")
+    finished = subprocess.run(
+        [rscript, "--no-init-file", resource("reports") / "render.R"],
+        env={
+            **os.environ,
+            **_R_ENVIRONMENT,
+            "PQSHAKE_REQUEST": str(scratch / "request.json"),
+            "TMPDIR": str(scratch),
+        },
+        cwd=scratch,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+    if finished.returncode == 0:
+        return None
+    if not error_file.exists():
+        return finished.stderr.strip()[-2000:] or f"Rscript ended with status {finished.returncode}"
+    reason = error_file.read_text(encoding="utf-8", errors="replace").strip()
+    if finished.returncode == InputError.exit_status:
+        raise InputError(reason)
+    return reason
+
+
+def _publish(draft: Path, out: Path) -> None:
+    """Copy a finished report into place, so that a failed one never spoils the one before."""
+    written = sorted(str(path.relative_to(draft)) for path in draft.rglob("*") if path.is_file())
+    manifest = out / _MANIFEST
+    is_new = not out.exists()
+    try:
+        for folder in ("tables", "figures"):
+            (out / folder).mkdir(parents=True, exist_ok=True)
+        before = manifest.read_text(encoding="utf-8").splitlines() if manifest.exists() else []
+        for path in (*out.glob("tables/*"), *out.glob("figures/*")):
+            if str(path.relative_to(out)) in before:
+                path.unlink()
+        for name in written:
+            (out / name).write_bytes((draft / name).read_bytes())
+        manifest.write_text("".join(f"{name}\n" for name in written), encoding="utf-8")
+    except OSError as error:
+        raise RunError(
+            f"cannot write the report to {out}: {error.strerror}. The data is safe; make room or"
+            " choose another --out."
+        ) from error
+    for name in (".",) if is_new else ("tables", "figures", REPORT_FILE):
+        give_to_caller(out / name)
+
+
+def _read_table(report_dir: Path, name: str) -> list[dict[str, str]]:
+    with (report_dir / "tables" / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+        return [
+            {column: _printable(text) for column, text in row.items()}
+            for row in csv.DictReader(file)
+        ]
+
+
+def _printable(text: str) -> str:
+    """Undo the guard against spreadsheets, and guard against the terminal instead."""
+    if text[:2] in ("'=", "'+", "'-", "'@"):
+        text = text[1:]
+    text = "".join(character if character.isprintable() else " " for character in text)
+    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
+    return text.encode(console.out.encoding, "replace").decode(console.out.encoding)
+
+
+def _overview(rows: list[dict[str, str]]) -> Table:
+    columns = [name for name in _OVERVIEW if any(row[name] not in ("", "100%") for row in rows)]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for name in columns:
+        is_number = name.endswith("_ms") or name == "ok"
+        table.add_column(_OVERVIEW[name], justify="right" if is_number else "left", overflow="fold")
+    for network, members in groupby(rows, lambda row: row["network"]):
+        if network:
+            table.add_row(Text(network, style="bold"))
+        for row in members:
+            cells = [
+                Text(row[name], "yellow" if row[name].endswith(" real") else "") for name in columns
+            ]
+            cells[0].pad_left(1 if network else 0)
+            table.add_row(*cells)
+    if len(rows) < int(rows[0]["cells"]):
+        table.caption = Text(f"{len(rows)} of {rows[0]['cells']} cells; the report has them all.")
+        table.caption_justify = "left"
+    return table
+
+
+def print_summary(report_dir: Path) -> None:
+    """Print the short table and the verdict of a report that has been rendered."""
+    console.out.print(_overview(_read_table(report_dir, "overview")))
+    console.out.print()
+    for line in _read_table(report_dir, "answer"):
+        if line["kind"] == "failed":
+            console.out.print(Text.assemble(("Failed check. ", "bold red"), line["text"]))
+        else:
+            console.out.print(Text(line["text"], "dim" if line["kind"] == "note" else ""))
