@@ -4,10 +4,10 @@ Each reader raises ValueError with a message that names the file and the remedy.
 """
 
 import base64
-import binascii
 import hashlib
 import re
 import textwrap
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -15,11 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pqshake import algorithms
+from pqshake.files import read_text
 
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate
 
 _LARGEST_FILE_BYTES = 4_000_000
+_DER_STARTS = (b"\x30\x82", b"\x30\x83", b"\x30\x81", b"\x30\x2e")
 _BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END \1-----", re.S)
 _HOST_NAME = re.compile(r"[A-Za-z0-9_.-]{1,253}")
 
@@ -34,17 +36,12 @@ class Chain:
 
 
 def _blocks(path: Path) -> list[tuple[str, str]]:
-    try:
-        if path.exists() and not path.is_file():
-            raise ValueError(f"{path} is not a file; name a PEM file")
-        with path.open("rb") as stream:
-            data = stream.read(_LARGEST_FILE_BYTES + 1)
-    except OSError as error:
-        raise ValueError(f"cannot read {path}: {error.strerror}; name a PEM file") from None
-    if len(data) > _LARGEST_FILE_BYTES:
-        raise ValueError(f"{path} is too large for certificates or a key; name a PEM file")
-    utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-    text = data.decode("utf-16" if utf16 else "latin-1", errors="replace")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a file; name a PEM file")
+    with suppress(OSError), path.open("rb") as stream:
+        if stream.read(2) in _DER_STARTS:
+            raise ValueError(f"{path} is DER or PKCS #12; convert it to PEM with `openssl`")
+    text = read_text(path, _LARGEST_FILE_BYTES)
     blocks = _BLOCK.findall(text)
     if len(blocks) < text.count("-----BEGIN"):
         raise ValueError(f"a PEM block in {path} has no matching END line; export it again")
@@ -53,8 +50,8 @@ def _blocks(path: Path) -> list[tuple[str, str]]:
 
 def _tidy(path: Path, kind: str, body: str) -> str:
     try:
-        data = base64.b64decode(re.sub(r"[\s\xc2]", "", body), validate=True)
-    except (binascii.Error, ValueError):
+        data = base64.b64decode("".join(body.split()), validate=True)
+    except ValueError:
         raise ValueError(f"a {kind.lower()} in {path} is damaged; export it again") from None
     lines = textwrap.wrap(base64.b64encode(data).decode(), 64)
     return "\n".join([f"-----BEGIN {kind}-----", *lines, f"-----END {kind}-----\n"])
@@ -75,9 +72,7 @@ def read_certificates(path: Path) -> tuple[str, ...]:
     """Return the certificates in a file."""
     found = tuple(_tidy(path, kind, body) for kind, body in _blocks(path) if kind == "CERTIFICATE")
     if not found:
-        raise ValueError(
-            f"{path} holds no certificate in PEM form; convert DER with `openssl x509 -inform der`"
-        )
+        raise ValueError(f"{path} holds no certificate; name a PEM file that does")
     return found
 
 
@@ -102,14 +97,20 @@ def _check_dates(path: Path, certificate: "Certificate") -> None:
 
 def _key_algorithm(certificate: "Certificate") -> str:
     """Return the name of a certificate's key, which need not be one of the listed signatures."""
+    from cryptography.exceptions import UnsupportedAlgorithm
+
     oid = certificate.public_key_algorithm_oid.dotted_string
     match = next((entry for entry in algorithms.signatures() if entry.oid == oid), None)
-    if match and match.family == "RSA":
-        return f"rsa{getattr(certificate.public_key(), 'key_size', '')}"
-    if match and match.family == "ECDSA":
-        curve: str = getattr(getattr(certificate.public_key(), "curve", None), "name", "")
-        return re.sub(r"^secp(\d+)r1$", r"ecdsap\1", curve)
-    return match.name if match else oid
+    if not match or match.family not in ("RSA", "ECDSA"):
+        return match.name if match else oid
+    try:
+        key = certificate.public_key()
+    except (UnsupportedAlgorithm, ValueError):
+        return oid
+    if match.family == "RSA":
+        return f"rsa{getattr(key, 'key_size', '')}"
+    curve: str = getattr(getattr(key, "curve", None), "name", oid)
+    return re.sub(r"^secp(256|384|521)r1$", r"ecdsap\1", curve)
 
 
 def _host_name(path: Path, leaf: "Certificate") -> str:

@@ -29,7 +29,7 @@ _TOO_LARGE_FOR_PROVIDER = ("crossrsdp256balanced", "crossrsdp256fast")
 
 
 def _squeeze(text: str) -> str:
-    return re.sub(r"[\s_+\-\u2010-\u2015]", "", text.casefold())
+    return re.sub(r"[\s_+:\-\u2010-\u2015]", "", text.casefold())
 
 
 def _spelling(text: str) -> str:

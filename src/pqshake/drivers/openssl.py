@@ -12,7 +12,7 @@ from pqshake.drivers.client import NativeClient, outcome_of
 from pqshake.pki import Credentials
 from pqshake.testbed.hosts import Host
 
-_SIZES = (
+SIZES = (
     *("hello_bytes", "key_share_bytes", "server_key_share_bytes"),
     *("certificate_bytes", "signature_bytes"),
 )
@@ -53,7 +53,7 @@ async def start_client(
 
 def sizes(answer: Mapping[str, str]) -> dict[str, int]:
     """Return the sizes of the handshake messages that a client saw."""
-    return {key: int(answer[key]) for key in _SIZES if key in answer}
+    return {key: int(answer[key]) for key in SIZES if key in answer}
 
 
 def checked_outcome(arm: Arm, answer: Mapping[str, str]) -> Outcome:

@@ -1,0 +1,47 @@
+"""Chains such as a user brings, made without pqshake's own PKI."""
+
+from datetime import UTC, datetime, timedelta
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+
+def issue(name, issuer=None, *, curve=ec.SECP256R1, days_left=2):
+    """Return a certificate and its key. A name with a dot is a server's; any other is a CA's."""
+    key = ec.generate_private_key(curve())
+    subject = x509.Name([x509.NameAttribute(x509.OID_COMMON_NAME, name)])
+    end = datetime.now(UTC) + timedelta(days=days_left)
+    builder = x509.CertificateBuilder(
+        issuer_name=issuer[0].subject if issuer else subject,
+        subject_name=subject,
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=end - timedelta(days=30),
+        not_valid_after=end,
+    ).add_extension(x509.BasicConstraints("." not in name, None), critical=True)
+    if "." in name:
+        builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), False)
+    return builder.sign(issuer[1] if issuer else key, hashes.SHA256()), key
+
+
+def certificate_pem(*issued):
+    return b"".join(
+        certificate.public_bytes(serialization.Encoding.PEM) for certificate, _ in issued
+    )
+
+
+def key_pem(issued, password=None):
+    encryption = (
+        serialization.BestAvailableEncryption(password)
+        if password
+        else serialization.NoEncryption()
+    )
+    return issued[1].private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption
+    )
+
+
+ROOT = issue("Root", curve=ec.SECP521R1)
+MIDDLE = issue("Middle", ROOT, curve=ec.SECP384R1)
+LEAF = issue("*.shop.test", MIDDLE)
