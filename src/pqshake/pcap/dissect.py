@@ -51,9 +51,11 @@ _OPTIONS = (
     "-dudp.port==443,quic",
     "-otcp.analyze_sequence_numbers:false",
     "-otcp.calculate_timestamps:false",
+    # Records are whole already, and tshark 4.4 would hold them back for a body that ends at FIN.
+    "-otcp.desegment_tcp_streams:false",
     "-ohttp.decompress_body:false",
-    # What certificates and bodies hold is of no interest, and slow to dissect.
-    *(f"--disable-protocol={name}" for name in ("x509af", "data-text-lines", "json", "xml")),
+    # What bodies hold is of no interest, and slow to dissect.
+    *(f"--disable-protocol={name}" for name in ("data-text-lines", "json", "xml")),
 )
 
 _RAW_IP_PCAP = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 1 << 18, 101)

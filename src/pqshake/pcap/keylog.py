@@ -1,21 +1,16 @@
 """Session secrets, from a key log file and from inside a pcapng file."""
 
 import codecs
-import gzip
 import re
-import struct
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from pqshake.errors import InputError
+from pqshake.pcap.files import embedded_keylogs
 
 Secrets = dict[bytes, bytes]  # a connection's key log lines, by its client random
 
-_LINE = re.compile(r"([A-Z][A-Z_0-9]*)\s+([0-9A-F]{64})\s+((?:[0-9A-F]{2}){32,64})", re.IGNORECASE)
-_SECTION, _LITTLE_ENDIAN = b"\n\r\r\n", b"\x4d\x3c\x2b\x1a"
-_SECRETS_BLOCK, _TLS_KEY_LOG = 0x0A, 0x544C534B
-_BLOCK_START = 12  # the type, the length and the first word of the body
+_LINE = re.compile(r"([A-Z][A-Z_0-9]*)\s+([0-9A-F]{64})\s+((?:[0-9A-F]{32}){2,4})", re.IGNORECASE)
 
 
 def read_keylog(path: Path, warnings: list[str]) -> Secrets:
@@ -41,13 +36,10 @@ def read_keylog(path: Path, warnings: list[str]) -> Secrets:
 
 
 def embedded_secrets(capture: Path) -> Secrets:
-    """Read the secrets that `editcap --inject-secrets` stores, which tshark 4.0 cannot export."""
+    """Read the secrets inside a capture."""
     secrets: Secrets = {}
-    try:
-        for text in _secret_blocks(capture):
-            _collect(text.decode(errors="replace").splitlines(), secrets)
-    except (EOFError, gzip.BadGzipFile, zlib.error, struct.error):
-        pass  # reading the packets reports the damage
+    for keylog in embedded_keylogs(capture):
+        _collect(keylog.decode(errors="replace").splitlines(), secrets)
     return secrets
 
 
@@ -63,20 +55,3 @@ def _collect(lines: Iterable[str], secrets: Secrets) -> list[int]:
         elif line and not line.startswith("RSA "):  # obsolete, but OpenSSL still writes them
             bad.append(number)
     return bad
-
-
-def _secret_blocks(capture: Path) -> Iterator[bytes]:
-    with capture.open("rb") as raw:
-        file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-        order = ""
-        while len(start := file.read(_BLOCK_START)) == _BLOCK_START:
-            if start.startswith(_SECTION):
-                order = "<" if start.endswith(_LITTLE_ENDIAN) else ">"
-            if not order:
-                return
-            kind, length, first_word = struct.unpack(order + "III", start)
-            if length < _BLOCK_START:
-                return
-            body = file.read(length - _BLOCK_START)
-            if (kind, first_word) == (_SECRETS_BLOCK, _TLS_KEY_LOG):
-                yield body[4 : 4 + struct.unpack_from(order + "I", body)[0]]

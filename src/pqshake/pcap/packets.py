@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pqshake.errors import InputError
 from pqshake.pcap.tshark import Tshark, TsharkError
 
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
@@ -36,6 +35,8 @@ _OPTIONS = (
     # This pass needs no history, so tshark may forget it and stay small.
     "-M200000",
 )
+
+_DAMAGE = ("cut short", "corrupt", "decompress", "isn't a capture file")
 
 Endpoint = tuple[str, int]
 
@@ -72,11 +73,7 @@ def read_packets(tshark: Tshark, capture: Path, warnings: list[str]) -> Iterator
             if found := _parse(row):
                 yield found
     except TsharkError as error:
-        if "isn't a capture file" in error.complaint:
-            raise InputError(
-                f"{capture} is not a capture; give a pcap or pcapng file, plain or gzipped"
-            ) from None
-        if not any(sign in error.complaint for sign in ("cut short", "corrupt", "decompress")):
+        if not any(sign in error.complaint for sign in _DAMAGE):
             raise
         warnings.append(
             f"{capture.name} is truncated or damaged after {frames} packets; "

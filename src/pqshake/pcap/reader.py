@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pqshake.errors import InputError
 from pqshake.pcap import headers, notes, openvpn, tcp
 from pqshake.pcap.connection import NEAR_NS, Connection, End, connection, locate
 from pqshake.pcap.dissect import Conversation, Unit, dissect
@@ -50,12 +49,7 @@ def read_capture(
     was taken; without it, that is told from how quickly each end answers.
     """
     warnings: list[str] = []
-    try:
-        if not path.is_file():
-            raise InputError(f"{path} is not a file; give a pcap or pcapng file")
-        secrets = embedded_secrets(path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    secrets = embedded_secrets(path)
     for log in [keylog] if isinstance(keylog, Path) else keylog or ():
         for random, lines in read_keylog(log, warnings).items():
             secrets[random] = secrets.get(random, b"") + lines

@@ -23,12 +23,15 @@ class TlsConversation:
 
     def __init__(self, connection: tcp.Tcp, seen: Observation) -> None:
         self.tcp, self.seen = connection, seen
+        self.has_keys = False
         self.records = records.split_records(connection.streams)
         # The client's write is over when its first byte leaves, however long the rest queues.
         seen.reach("hello", Mark(connection.streams[True].readable_ns(1), True))
 
     def to_dissect(self, secrets: Secrets) -> tuple[Sequence[Unit], bytes]:
-        return records.worth_dissecting(self.records, secrets)
+        chosen, lines = records.worth_dissecting(self.records, secrets)
+        self.has_keys = bool(lines)
+        return chosen, lines
 
     def conclude(self) -> None:
         seen = self.seen
@@ -86,7 +89,7 @@ class TlsConversation:
             if not records.fail_on_alert(self.records, seen):
                 seen.finish("handshake", mark(finished))
                 seen.notes.append(notes.NO_REQUEST)
-        elif not self._is_decrypted(sent[0], finished):
+        elif not all(map(self._is_decrypted, sent[:1] + [r for r in data if not r.up][:1])):
             if not records.fail_on_alert(self.records, seen):
                 seen.notes.append(notes.TLS_WITHOUT_KEYS)
         elif last := self._response(data, sent):
@@ -101,10 +104,10 @@ class TlsConversation:
             return known == DATA
         return after_handshake and len(record.data) != records.SEALED_ALERT
 
-    def _is_decrypted(self, record: Unit, finished: Unit) -> bool:
+    def _is_decrypted(self, record: Unit) -> bool:
         if self.seen.handshake.tls_1_3:
             return records.content_type(record) is not None
-        return "tls.handshake.type" in finished.fields
+        return self.has_keys
 
     def _response(self, data: Sequence[Unit], sent: Sequence[Unit]) -> Unit | None:
         """Mark the first request, and return the record that ends its response."""

@@ -1,0 +1,58 @@
+"""What is read from a capture file without tshark: its format, and the secrets stored in it."""
+
+import gzip
+import io
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from pqshake.errors import InputError
+
+_GZIP = b"\x1f\x8b"
+_PCAP = {struct.pack(order + "I", magic) for magic in (0xA1B2C3D4, 0xA1B23C4D) for order in "<>"}
+_SECTION, _LITTLE_ENDIAN = b"\n\r\r\n", b"\x4d\x3c\x2b\x1a"
+_SECRETS_BLOCK, _TLS_KEY_LOG = 0x0A, 0x544C534B
+_BLOCK_START = 12  # the type, the length and the first word of the body
+_LARGEST_BLOCK = 1 << 30
+
+
+def embedded_keylogs(capture: Path) -> list[bytes]:
+    """Return what `editcap --inject-secrets` stored, which tshark 4.0 cannot export.
+
+    Any file but a pcap or pcapng is refused here, since tshark takes some text for a capture.
+    """
+    keylogs: list[bytes] = []
+    try:
+        if not capture.is_file():
+            raise InputError(f"{capture} is not a regular file; save the capture to one first")
+        with capture.open("rb") as raw:
+            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
+            magic = file.read(4)
+            file.seek(0)
+            if magic == _SECTION:
+                for keylog in _secret_blocks(file):
+                    keylogs.append(keylog)
+            elif magic not in _PCAP:
+                raise InputError(
+                    f"{capture} is not a capture; give a pcap or pcapng file, plain or gzipped"
+                    " (editcap converts other formats)"
+                )
+    except (EOFError, gzip.BadGzipFile, zlib.error, struct.error):
+        pass  # reading the packets reports the damage
+    except OSError as error:
+        raise InputError(f"cannot read {capture}: {error.strerror}") from None
+    return keylogs
+
+
+def _secret_blocks(file: io.BufferedIOBase) -> Iterator[bytes]:
+    order = "<"
+    while len(start := file.read(_BLOCK_START)) == _BLOCK_START:
+        if start.startswith(_SECTION):
+            order = "<" if start.endswith(_LITTLE_ENDIAN) else ">"
+        kind, length, first_word = struct.unpack(order + "III", start)
+        if not _BLOCK_START <= length <= _LARGEST_BLOCK:
+            return
+        body = file.read(length - _BLOCK_START)
+        if (kind, first_word) == (_SECRETS_BLOCK, _TLS_KEY_LOG):
+            yield body[4 : 4 + struct.unpack_from(order + "I", body)[0]]
