@@ -1,10 +1,10 @@
 """An arm's keys, and the user's own PEM files."""
 
 import pytest
-from certificates import LEAF, MIDDLE, ROOT, certificate_pem, issue, key_pem
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from certificates import LEAF, MIDDLE, ROOT, certificate_pem, issue, key_pem
 from pqshake import pem
 from pqshake.arm import Arm
 from pqshake.drivers import costs

@@ -121,13 +121,17 @@ class Arm(BaseModel):
             return {}
         if self.operation not in valid:
             raise ValueError(f"protocol {self.protocol} needs an `operation`: {', '.join(valid)}")
+        unused = {"auth", "response", "mode", "certificate"}
+        for key in sorted(unused if self.operation == "s_client" else unused | {"chain", "fault"}):
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"`{key}` has no effect on {self.operation}; leave it out")
         given = [
             key
             for key in ("group", "signature")
             if key in self.model_fields_set and getattr(self, key)
         ]
         subject = _SUBJECTS.get(self.operation) or (given[0] if len(given) == 1 else None)
-        if self.operation == "version" and not given:
+        if self.operation == "version":
             return {"group": "", "signature": ""}
         if subject not in given:
             wanted = f"a `{subject}`" if subject else "either a `group` or a `signature`"

@@ -35,6 +35,7 @@ def loopback(site: Site, arm: Arm) -> Attempt:
         source_port=0,
         destination=LOOPBACK,
         mtu=1500,
+        deadline_ms=site.deadline_ms,
     )
 
 

@@ -48,7 +48,7 @@ class Nginx:
         self._write_files(arm.response for arm in credentials)
         if host := self._site.backend:
             port = next(self._site.ports)
-            await self._launch(host, "oqs", self._settings.backend(port))
+            await self._launch(host, "oqs", self._settings.backend(host, port))
             self._backend = f"{host.addresses[0]}:{port}"
 
         self._listeners = {arm: Listener.of(arm, held) for arm, held in credentials.items()}
@@ -72,10 +72,10 @@ class Nginx:
 
         Its CPU time and memory are then the arm's own. It is never a proxy.
         """
-        port = next(self._site.ports)
+        host, port = self._site.servers[0], next(self._site.ports)
         settings = replace(self._settings, connections=_CONNECTIONS_ALONE)
-        config = settings.server({self._listeners[arm]: port}, None)
-        process = await self._launch(self._site.servers[0], arm.stack, config)
+        config = settings.server(host, {self._listeners[arm]: port}, None)
+        process = await self._launch(host, arm.stack, config)
         try:
             yield process, port
         finally:
@@ -105,7 +105,7 @@ class Nginx:
 
     async def _start_replicas(self, listeners: Sequence[Listener]) -> None:
         starts = [
-            self._launch(host, listeners[0].stack, self._config(listeners, replica))
+            self._launch(host, listeners[0].stack, self._config(host, listeners, replica))
             for host in self._site.servers
             for replica in range(self._site.replicas)
         ]
@@ -118,11 +118,10 @@ class Nginx:
 
     async def _find_refused(self, listeners: Sequence[Listener]) -> dict[Listener, str]:
         """Bisect, because nginx stops at its first error and seldom says which block it was in."""
-        stack = listeners[0].stack
-        command, _ = self._command(stack, self._config(listeners, 0))
+        host, stack = self._site.servers[0], listeners[0].stack
+        command, _ = self._command(stack, self._config(host, listeners, 0))
         try:
-            test = self._site.servers[0].enter([*command, "-t", "-q"])
-            await output_of(test, self._site.stack.env(stack))
+            await output_of(host.enter([*command, "-t", "-q"]), self._site.stack.env(stack))
         except ToolError as error:
             if len(listeners) > 1:
                 half = len(listeners) // 2
@@ -132,9 +131,9 @@ class Nginx:
                 return {listeners[0]: reason}
         return {}
 
-    def _config(self, listeners: Sequence[Listener], replica: int) -> str:
+    def _config(self, host: Host, listeners: Sequence[Listener], replica: int) -> str:
         ports = {listener: self._ports[replica][listener] for listener in listeners}
-        return self._settings.server(ports, self._backend)
+        return self._settings.server(host, ports, self._backend)
 
     def _command(self, stack: str, config: str) -> tuple[Command, Path]:
         """Return the command that runs a configuration, and the file it writes once it listens."""
@@ -145,6 +144,8 @@ class Nginx:
 
     async def _launch(self, host: Host, stack: str, config: str) -> Process:
         command, pid_file = self._command(stack, config)
+        if host.pid is None:  # there is no PID namespace to end it if pqshake is killed
+            command = [self._site.stack.tool("setpriv"), "--pdeathsig", "KILL", *command]
         return await self._site.processes.start(
             f"nginx on {host.name}",
             host,

@@ -10,6 +10,7 @@ from pqshake import algorithms
 from pqshake.arm import Arm
 from pqshake.drivers.openssl import signature_list
 from pqshake.pki import Credentials, Identity
+from pqshake.testbed.hosts import Host
 
 # By nginx's own status codes. The client puts the page's text in the trial's `error`.
 ERROR_PAGES = {
@@ -60,7 +61,7 @@ class Settings:
     quic: bool = False
     directives: Sequence[str] = ()  # added to each server block
 
-    def server(self, ports: Mapping[Listener, int], backend: str | None) -> str:
+    def server(self, host: Host, ports: Mapping[Listener, int], backend: str | None) -> str:
         """Return the configuration of a server, which is a proxy if there is a `backend`."""
         lines = [
             "ssl_protocols TLSv1.3;",
@@ -77,19 +78,19 @@ class Settings:
                 "proxy_max_temp_file_size 0;",
             ]
         for listener, port in ports.items():
-            lines += ["server {", *self._listener(listener, port), *self.directives]
+            lines += ["server {", *self._listener(listener, _address(host, port)), *self.directives]
             if backend:
                 lines += ["location / { proxy_pass http://backend; }", "location /errors/ { }"]
             lines.append("}")
         return self._whole(lines, len(ports))
 
-    def backend(self, port: int) -> str:
+    def backend(self, host: Host, port: int) -> str:
         """Return the configuration of the plain HTTP server behind the proxies."""
-        return self._whole([f"server {{ listen {port} backlog={_BACKLOG}; }}"], 1)
+        return self._whole([f"server {{ listen {_address(host, port)} backlog={_BACKLOG}; }}"], 1)
 
-    def _listener(self, listener: Listener, port: int) -> list[str]:
+    def _listener(self, listener: Listener, address: str) -> list[str]:
         lines = [
-            f"listen {port} quic;" if self.quic else f"listen {port} ssl backlog={_BACKLOG};",
+            f"listen {address} quic;" if self.quic else f"listen {address} ssl backlog={_BACKLOG};",
             f"ssl_certificate {listener.identity.chain};",
             f"ssl_certificate_key {listener.identity.key};",
             f"ssl_ecdh_curve {listener.group};",
@@ -126,3 +127,8 @@ class Settings:
             "}",
         ]
         return "\n".join(lines) + "\n"
+
+
+def _address(host: Host, port: int) -> str:
+    """Outside the testbed, a server must not be reachable from other machines."""
+    return f"127.0.0.1:{port}" if host.pid is None else str(port)

@@ -25,7 +25,7 @@ class TlsDriver(Driver):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._nginx = Nginx(site, quic=self.quic, directives=self.directives)
+        self.nginx = Nginx(site, quic=self.quic, directives=self.directives)
         self._names: dict[Arm, str] = {}
         self._profiles: dict[Arm, dict[str, object]] = {}
         self._clients: dict[tuple[str, str], NativeClient] = {}
@@ -38,7 +38,7 @@ class TlsDriver(Driver):
     async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
         """Start everything for these arms. Return those that cannot work, each with the reason."""
         credentials, unsupported = await pki.shared(self.site.stack, self.site.work).prepare(arms)
-        unsupported |= await self._nginx.start(credentials)
+        unsupported |= await self.nginx.start(credentials)
         self._names = {arm: str(number) for number, arm in enumerate(arms)}
         self._profiles = {
             arm: openssl.profile(arm, held)
@@ -73,7 +73,7 @@ class TlsDriver(Driver):
         arm = attempt.arm
         return await self._clients[attempt.client.name, arm.stack].run(
             attempt,
-            self._nginx.port(arm, attempt.replica),
+            self.nginx.port(arm, attempt.replica),
             profile=self._names[arm],
             response_bytes=arm.response,
             **options,
@@ -90,7 +90,7 @@ class TlsDriver(Driver):
             sizes.update(openssl.sizes(answer))
             return openssl.checked_outcome(arm, answer)
 
-        async with self._nginx.alone(arm) as (server, port), self._client_alone(arm) as client:
+        async with self.nginx.alone(arm) as (server, port), self._client_alone(arm) as client:
             return (
                 await costs.measure(self.site, arm, connect, client.process.pid, server.pid) | sizes
             )
@@ -101,7 +101,7 @@ class TlsDriver(Driver):
         async with self._client_alone(arm) as client:
             answer = await client.run(
                 costs.loopback(self.site, arm),
-                self._nginx.port(arm, 0),
+                self.nginx.port(arm, 0),
                 profile=_ONLY,
                 response_bytes=0,
                 save_session=session,
