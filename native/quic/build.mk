@@ -13,6 +13,6 @@ MSQUIC_FLAGS = -isystem $(MSQUIC)/include -L$(MSQUIC)/lib -lmsquic $(filter-out 
 PROGRAMS += $(BUILD)/pqshake-msquic-client $(BUILD)/pqshake-msquic-server
 $(BUILD)/pqshake-msquic-client: quic/msquic_client.c quic/library.c $(TRIAL)
 	$(COMPILE) $(MSQUIC_FLAGS)
-$(BUILD)/pqshake-msquic-server: quic/msquic_server.c quic/library.c $(FIELDS)
+$(BUILD)/pqshake-msquic-server: quic/msquic_server.c quic/library.c common/forget.c $(FIELDS)
 	$(COMPILE) $(MSQUIC_FLAGS)
 endif

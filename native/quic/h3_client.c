@@ -89,9 +89,9 @@ static bool explain_failure(struct exchange *exchange)
     if (is_alert)
         return trial_stop(exchange->trial, STATUS_FAILED, "the %s sent the TLS alert '%s'", who,
                           SSL_alert_desc_string_long((int)end.error_code));
-    return trial_stop(exchange->trial, STATUS_FAILED, "the %s closed with QUIC error 0x%" PRIx64
-                      " (%.*s)", who, end.error_code, (int)end.reason_len,
-                      end.reason ? end.reason : "");
+    return trial_stop(exchange->trial, STATUS_FAILED,
+                      "the %s closed with QUIC error 0x%" PRIx64 " (%.*s)", who, end.error_code,
+                      (int)end.reason_len, end.reason ? end.reason : "");
 }
 
 /* After a call on `ssl` without success: waits for a packet or a timer, and handles it. */
@@ -142,8 +142,10 @@ static bool send_request(struct exchange *exchange)
         !SSL_write_ex2(connection->stream, exchange->request, exchange->request_bytes,
                        SSL_WRITE_FLAG_CONCLUDE, &written))
         return explain_failure(exchange);
+    /* The mark comes first, because the server may take over this core when the packet leaves. */
+    bool in_time = trial_mark(exchange->trial, MARK_REQUEST);
     SSL_handle_events(connection->ssl);
-    return trial_mark(exchange->trial, MARK_REQUEST);
+    return in_time;
 }
 
 static bool check_response(struct exchange *exchange, struct http3_response *response)
@@ -173,7 +175,8 @@ static bool receive_response(struct exchange *exchange)
         if (SSL_read_ex(stream, data, sizeof data, &length))
             http3_feed(&response, data, length);
         else if (SSL_get_error(stream, 0) == SSL_ERROR_ZERO_RETURN)
-            return check_response(exchange, &response) && trial_mark(exchange->trial, MARK_RESPONSE);
+            return check_response(exchange, &response) &&
+                   trial_mark(exchange->trial, MARK_RESPONSE);
         else if (!await_progress(exchange, stream, 0))
             return false;
     }
@@ -183,8 +186,9 @@ static void close_connection(struct connection *connection)
 {
     if (connection->fd >= 0) {
         const SSL_SHUTDOWN_EX_ARGS done = {.quic_error_code = HTTP3_NO_ERROR};
-        SSL_shutdown_ex(connection->ssl, SSL_SHUTDOWN_FLAG_RAPID | SSL_SHUTDOWN_FLAG_NO_STREAM_FLUSH,
-                        &done, sizeof done);
+        SSL_shutdown_ex(connection->ssl,
+                        SSL_SHUTDOWN_FLAG_RAPID | SSL_SHUTDOWN_FLAG_NO_STREAM_FLUSH, &done,
+                        sizeof done);
         SSL_handle_events(connection->ssl);
     }
     SSL_free(connection->stream);

@@ -90,7 +90,8 @@ void http3_feed(struct http3_response *response, const uint8_t *data, size_t len
     }
 }
 
-/* The status is the first field. nginx writes any but 200 as three digits under that entry's name. */
+/* The status is the first field. nginx writes any but 200 as three digits under that entry's name.
+ */
 int http3_status(const struct http3_response *response)
 {
     static const uint8_t ok[] = {0, 0, INDEXED | STATUS_200};

@@ -17,7 +17,8 @@ static bool succeeded(QUIC_STATUS status, const char *step)
     if (QUIC_SUCCEEDED(status))
         return true;
     const char *reason = ERR_reason_error_string(ERR_peek_last_error());
-    fprintf(stderr, "MsQuic cannot %s: %s (status %u)\n", step, reason ? reason : "refused", status);
+    fprintf(stderr, "MsQuic cannot %s: %s (status %u)\n", step, reason ? reason : "refused",
+            status);
     return false;
 }
 
@@ -32,7 +33,8 @@ static QUIC_STATUS remove_limits(uint32_t patience_ms)
     };
     settings.IsSet.HandshakeIdleTimeoutMs = settings.IsSet.IdleTimeoutMs = true;
     settings.IsSet.DisconnectTimeoutMs = settings.IsSet.MaxWorkerQueueDelayUs = true;
-    QUIC_STATUS status = quic->SetParam(NULL, QUIC_PARAM_GLOBAL_SETTINGS, sizeof settings, &settings);
+    QUIC_STATUS status =
+        quic->SetParam(NULL, QUIC_PARAM_GLOBAL_SETTINGS, sizeof settings, &settings);
     if (QUIC_FAILED(status))
         return status;
     /* Or many waiting handshakes would make the server cost the next one a Retry. */
@@ -41,7 +43,8 @@ static QUIC_STATUS remove_limits(uint32_t patience_ms)
                           &all_memory);
 }
 
-static QUIC_STATUS load_credentials(struct endpoint *endpoint, const struct credentials *credentials)
+static QUIC_STATUS load_credentials(struct endpoint *endpoint,
+                                    const struct credentials *credentials)
 {
     QUIC_CERTIFICATE_FILE files = {.CertificateFile = credentials->chain,
                                    .PrivateKeyFile = credentials->key};
@@ -55,10 +58,11 @@ static QUIC_STATUS load_credentials(struct endpoint *endpoint, const struct cred
             !X509_STORE_load_file(endpoint->trust, credentials->trust))
             return QUIC_STATUS_TLS_ERROR;
         /* `endpoint_verify` takes the place of MsQuic's check, which ignores the host name. */
-        config.Flags = QUIC_CREDENTIAL_FLAG_NO_CERTIFICATE_VALIDATION |
-                       QUIC_CREDENTIAL_FLAG_INDICATE_CERTIFICATE_RECEIVED |
-                       (credentials->is_client ? QUIC_CREDENTIAL_FLAG_CLIENT
-                                               : QUIC_CREDENTIAL_FLAG_REQUIRE_CLIENT_AUTHENTICATION);
+        config.Flags =
+            QUIC_CREDENTIAL_FLAG_NO_CERTIFICATE_VALIDATION |
+            QUIC_CREDENTIAL_FLAG_INDICATE_CERTIFICATE_RECEIVED |
+            (credentials->is_client ? QUIC_CREDENTIAL_FLAG_CLIENT
+                                    : QUIC_CREDENTIAL_FLAG_REQUIRE_CLIENT_AUTHENTICATION);
     }
     return quic->ConfigurationLoadCredential(endpoint->configuration, &config);
 }
@@ -101,7 +105,8 @@ const char *endpoint_verify(const struct endpoint *endpoint, const QUIC_CONNECTI
     X509_STORE_CTX *check = X509_STORE_CTX_new();
     int verdict = X509_V_ERR_OUT_OF_MEM;
     if (check &&
-        X509_STORE_CTX_init(check, endpoint->trust, leaf, X509_STORE_CTX_get0_untrusted(received)) &&
+        X509_STORE_CTX_init(check, endpoint->trust, leaf,
+                            X509_STORE_CTX_get0_untrusted(received)) &&
         X509_STORE_CTX_set_default(check, host ? "ssl_server" : "ssl_client") &&
         X509_VERIFY_PARAM_set1_host(X509_STORE_CTX_get0_param(check), host, 0)) {
         /* A user's chain may come without its root. */

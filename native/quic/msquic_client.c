@@ -2,7 +2,6 @@
  *
  *   pqshake-msquic-client PATIENCE_MS HOST TRUST [CHAIN KEY]
  *   trial  ... mtu= response_bytes= [keylog=]
- *   done   ... key_type= key_bits= hello_bytes=
  *
  * MsQuic works in threads of its own. From the start of a connection until it is closed, only
  * their callbacks touch the trial; the trial's thread just waits.
@@ -94,9 +93,6 @@ static bool accept_server(struct connection *connection, const QUIC_CONNECTION_E
     const char *wrong = endpoint_verify(&endpoint, event, host);
     if (wrong)
         return trial_stop(trial, STATUS_FAILED, "the server's certificate was refused: %s", wrong);
-    const EVP_PKEY *key = X509_get0_pubkey(event->PEER_CERTIFICATE_RECEIVED.Certificate);
-    trial_report(trial, "key_type", "%s", EVP_PKEY_get0_type_name(key));
-    trial_report(trial, "key_bits", "%d", EVP_PKEY_get_bits(key));
     return connection->verified = true;
 }
 
@@ -128,7 +124,8 @@ static void explain_close(struct trial *trial, QUIC_STATUS status, uint64_t code
         check(trial, status, "open a socket");
     /* MsQuic's patience has a limit of its own. The trial is then as unfinished as any other. */
     else if (status != QUIC_STATUS_CONNECTION_TIMEOUT)
-        trial_stop(trial, STATUS_FAILED, "QUIC error 0x%" PRIx64 ": %s", code, strerror((int)status));
+        trial_stop(trial, STATUS_FAILED, "QUIC error 0x%" PRIx64 ": %s", code,
+                   strerror((int)status));
 }
 
 static QUIC_STATUS on_connection(HQUIC handle, void *context, QUIC_CONNECTION_EVENT *event)
@@ -170,9 +167,9 @@ static bool prepare(struct connection *connection, bool log_secrets)
                         &connection->response_bytes))
         return trial_stop(trial, STATUS_FAULT, "malformed trial");
     connection->request.Buffer = (uint8_t *)connection->request_text;
-    connection->request.Length = (uint32_t)snprintf(
-        connection->request_text, sizeof connection->request_text, "%" PRId64,
-        connection->response_bytes);
+    connection->request.Length =
+        (uint32_t)snprintf(connection->request_text, sizeof connection->request_text, "%" PRId64,
+                           connection->response_bytes);
 
     QUIC_STATUS status =
         quic->ConnectionOpen(endpoint.registration, on_connection, connection, &connection->handle);
@@ -201,16 +198,6 @@ static void connect_and_wait(struct connection *connection)
         return;
     while (sem_clockwait(&connection->ended, CLOCK_MONOTONIC, &deadline) && errno == EINTR)
         ;
-}
-
-/* Closing sends nothing, and returns after the last callback. */
-static void close_connection(struct connection *connection)
-{
-    QUIC_STATISTICS_V2 counts = {0};
-    uint32_t size = sizeof counts;
-    quic->GetParam(connection->handle, QUIC_PARAM_CONN_STATISTICS_V2, &size, &counts);
-    quic->ConnectionClose(connection->handle);
-    trial_report(connection->trial, "hello_bytes", "%u", counts.HandshakeClientFlight1Bytes);
 }
 
 static void print_hex(FILE *file, const uint8_t *bytes, size_t count, char end)
@@ -256,8 +243,9 @@ static void run(struct trial *trial)
     sem_init(&connection.ended, 0, 0);
     if (prepare(&connection, keylog != NULL))
         connect_and_wait(&connection);
+    /* Closing sends nothing, and returns after the last callback. */
     if (connection.handle)
-        close_connection(&connection);
+        quic->ConnectionClose(connection.handle);
     sem_destroy(&connection.ended);
     if (!trial->end_ns)
         trial_stop(trial, STATUS_TIMEOUT, "deadline passed");

@@ -2,10 +2,9 @@
  *
  *   pqshake-msquic-server PORT PATIENCE_MS CHAIN KEY [TRUST]
  *
- * With TRUST, clients need a certificate. It prints "ready", and then answers each line
- * `forget source_port=N` by dropping that connection: a client's own close could be lost.
+ * With TRUST, clients need a certificate. Connections end as common/forget.h says.
  */
-#include "common/fields.h"
+#include "common/forget.h"
 #include "quic/library.h"
 
 #include <pthread.h>
@@ -132,25 +131,10 @@ static void forget(uint16_t port)
 {
     pthread_mutex_lock(&lock);
     struct peer *peer;
-    LIST_FOREACH(peer, &peers, others)
+    LIST_FOREACH (peer, &peers, others)
         if (peer->port == port)
             quic->ConnectionShutdown(peer->connection, QUIC_CONNECTION_SHUTDOWN_FLAG_SILENT, 0);
     pthread_mutex_unlock(&lock);
-}
-
-static int obey_commands(void)
-{
-    for (char line[64]; fgets(line, sizeof line, stdin);) {
-        struct fields command;
-        int64_t port;
-        if (!fields_parse(&command, line) || strcmp(command.verb, "forget") ||
-            !fields_integer(&command, "source_port", 1, UINT16_MAX, &port)) {
-            fputs("malformed command\n", stderr);
-            return 1;
-        }
-        forget((uint16_t)port);
-    }
-    return 0;
 }
 
 int main(int argc, char **argv)
@@ -167,8 +151,6 @@ int main(int argc, char **argv)
         fprintf(stderr, "cannot listen on port %s: %s\n", argv[1], strerror((int)status));
         return 1;
     }
-    puts("ready");
-    fflush(stdout);
     /* MsQuic's threads still use libcrypto, which a plain exit would take down under them. */
-    _exit(obey_commands());
+    _exit(serve_forgets(forget));
 }

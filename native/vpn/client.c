@@ -2,20 +2,19 @@
  *
  *   pqshake-vpn-client OPENVPN INTERFACE
  *   trial  ... config= openssl_conf= verdict= response_bytes= origin= origin_port=
- *   done   ... channel= client_peak_kb=
+ *   done   ... channel= client_peak_kib=
  *
  * An OpenVPN 2.6 server that refuses a client does not tell it. So each trial has a FIFO,
  * `verdict`, and fails with whatever is written to that.
  */
 #include "common/trial.h"
-#include "vpn/fetch.h"
 #include "vpn/tap.h"
+#include "vpn/tunnel.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <net/if.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -35,15 +34,16 @@ static _Thread_local int tap;
 struct session {
     struct trial *trial;
     const char *config, *openssl_conf, *verdict_path;
-    struct sockaddr_in origin;
+    struct tunnel tunnel;
     int64_t response_bytes;
-    char device[IF_NAMESIZE];
 
     pid_t pid;
-    int log, verdict;
-    bool exited;
+    int output, verdict;
+    bool knocked, exited;
     int64_t start_cpu_ns;
     struct progress progress;
+    char log[1 << 15];
+    size_t log_bytes;
 };
 
 static bool fault(struct session *session, const char *step)
@@ -60,13 +60,13 @@ static bool read_request(struct session *session)
     session->openssl_conf = fields_text(request, "openssl_conf");
     session->verdict_path = fields_text(request, "verdict");
     if (!session->config || !session->openssl_conf || !session->verdict_path || !origin ||
-        inet_pton(AF_INET, origin, &session->origin.sin_addr) != 1 ||
+        inet_pton(AF_INET, origin, &session->tunnel.origin.sin_addr) != 1 ||
         !fields_integer(request, "origin_port", 1, UINT16_MAX, &port) ||
         !fields_integer(request, "response_bytes", 0, UINT32_MAX, &session->response_bytes))
         return trial_stop(session->trial, STATUS_FAULT, "malformed trial");
-    session->origin.sin_family = AF_INET;
-    session->origin.sin_port = htons((uint16_t)port);
-    snprintf(session->device, sizeof session->device, "vpn%u",
+    session->tunnel.origin.sin_family = AF_INET;
+    session->tunnel.origin.sin_port = htons((uint16_t)port);
+    snprintf(session->tunnel.device, sizeof session->tunnel.device, "vpn%u",
              ntohs(session->trial->source.sin_port));
     return true;
 }
@@ -117,13 +117,23 @@ static bool start_openvpn(struct session *session)
 {
     struct address_text local = to_text(&session->trial->source);
     struct address_text remote = to_text(&session->trial->destination);
-    const char *arguments[] = {openvpn,   "--config", session->config, "--dev",    session->device,
-                               "--local", local.host, "--lport",       local.port, "--remote",
-                               remote.host, remote.port, NULL};
+    const char *arguments[] = {openvpn,
+                               "--config",
+                               session->config,
+                               "--dev",
+                               session->tunnel.device,
+                               "--local",
+                               local.host,
+                               "--lport",
+                               local.port,
+                               "--remote",
+                               remote.host,
+                               remote.port,
+                               NULL};
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
         return fault(session, "make a pipe");
-    session->log = ends[0];
+    session->output = ends[0];
     int error = spawn(session, arguments, ends[1]);
     close(ends[1]);
     errno = error;
@@ -156,11 +166,34 @@ static bool take_verdict(struct session *session)
     return trial_stop(session->trial, STATUS_FAILED, "%.*s", (int)length, reason);
 }
 
-/* True at the first data packet. The log is not read here, so that it wakes nobody. */
+/* False once OpenVPN has ended. */
+static bool read_log(struct session *session)
+{
+    size_t room = sizeof session->log - 1 - session->log_bytes;
+    if (!room)
+        return trial_stop(session->trial, STATUS_FAULT, "OpenVPN's log is too long");
+    ssize_t length = read(session->output, session->log + session->log_bytes, room);
+    session->exited = length <= 0;
+    if (!session->exited)
+        session->log_bytes += (size_t)length;
+    return !session->exited;
+}
+
+/* OpenVPN sends no data of its own accord. */
+static bool knock_once_up(struct session *session)
+{
+    if (session->knocked || !strstr(session->log, "Initialization Sequence Completed"))
+        return true;
+    session->knocked = true;
+    return tunnel_knock(session->trial, &session->tunnel);
+}
+
+/* True at the first data packet. */
 static bool await_tunnel(struct session *session)
 {
     struct trial *trial = session->trial;
-    struct pollfd watched[] = {{tap, POLLIN, 0}, {session->log, 0, 0}, {session->verdict, POLLIN, 0}};
+    struct pollfd watched[] = {
+        {tap, POLLIN, 0}, {session->output, POLLIN, 0}, {session->verdict, POLLIN, 0}};
     for (;;) {
         int64_t remaining = trial->start_ns ? trial_remaining_ns(trial) : START_LIMIT_NS;
         struct timespec timeout = to_timespec(remaining);
@@ -171,7 +204,7 @@ static bool await_tunnel(struct session *session)
             return false;
         if (session->progress.data_ns)
             return true;
-        if ((session->exited = watched[1].revents))
+        if (watched[1].revents && !(read_log(session) && knock_once_up(session)))
             return false;
         if (watched[2].revents)
             return take_verdict(session);
@@ -203,7 +236,7 @@ static void measure(struct session *session)
         !mark_at(trial, MARK_REQUEST, progress->data_ns))
         return;
     if (session->response_bytes)
-        fetch(trial, session->device, &session->origin, (uint32_t)session->response_bytes);
+        tunnel_fetch(trial, &session->tunnel, (uint32_t)session->response_bytes);
     else
         trial->end_ns = trial->marks[MARK_RESPONSE] = progress->data_ns;
 }
@@ -215,9 +248,9 @@ static void report_memory(const struct session *session)
     FILE *status = fopen(text, "re");
     if (!status)
         return;
-    for (long peak_kb; fgets(text, sizeof text, status);)
-        if (sscanf(text, "VmHWM: %ld", &peak_kb) == 1)
-            trial_report(session->trial, "client_peak_kb", "%ld", peak_kb);
+    for (long peak_kib; fgets(text, sizeof text, status);)
+        if (sscanf(text, "VmHWM: %ld", &peak_kib) == 1)
+            trial_report(session->trial, "client_peak_kib", "%ld", peak_kib);
     fclose(status);
 }
 
@@ -230,17 +263,19 @@ static const char *find_any(const char *log, const char *const *phrases)
     return found;
 }
 
-static void explain_exit(struct session *session, int status, const char *log)
+static void explain_exit(struct session *session, int status)
 {
-    static const char *const complaints[] = {"VERIFY ERROR", "VERIFY X509NAME ERROR", "OpenSSL: ",
-                                             "ERROR", "Error", "error", NULL};
-    const char *reason = find_any(log, complaints);
+    static const char *const complaints[] = {
+        "VERIFY ERROR", "VERIFY X509NAME ERROR", "OpenSSL: ", "ERROR", "Error", "error", NULL};
+    const char *reason = find_any(session->log, complaints);
     if (!reason)
         reason = "no message";
     /* It ends by its own choice when TLS fails. Once it has begun, any other end is our failure. */
     bool broke = WIFSIGNALED(status) || (session->trial->start_ns && WEXITSTATUS(status));
     if (!session->trial->start_ns)
         session->trial->start_ns = now_ns();
+    if (broke)
+        session->trial->status = STATUS_OK; /* so that the fault overrides any other end */
     trial_stop(session->trial, broke ? STATUS_FAULT : STATUS_FAILED, "the client gave up: %.*s",
                (int)strcspn(reason, "\n"), reason);
 }
@@ -249,21 +284,19 @@ static void stop_openvpn(struct session *session)
 {
     int64_t cpu_ns = openvpn_cpu_ns(session) - session->start_cpu_ns;
     report_memory(session);
-    struct pollfd hangup = {.fd = session->log};
-    session->exited = poll(&hangup, 1, 0) > 0;
+    /* A client that died during a fetch must not pass for a timeout. */
+    struct pollfd hangup = {.fd = session->output};
+    session->exited |= poll(&hangup, 1, 0) > 0;
     if (!session->exited)
         kill(session->pid, SIGKILL);
     int status = 0;
     waitpid(session->pid, &status, 0);
 
-    char log[1 << 16];
-    ssize_t length = read(session->log, log, sizeof log - 1);
-    log[length > 0 ? length : 0] = '\0';
-    const char *channel = strstr(log, "peer certificate: ");
+    const char *channel = strstr(session->log, "peer certificate: ");
     if (channel)
         trial_report(session->trial, "channel", "%.*s", (int)strcspn(channel, "\n"), channel);
     if (session->exited)
-        explain_exit(session, status, log);
+        explain_exit(session, status);
     session->trial->cpu_ns = cpu_ns;
 }
 
@@ -274,13 +307,13 @@ static void open_tap(void)
 
 static void run(struct trial *trial)
 {
-    struct session session = {.trial = trial, .log = -1, .verdict = -1};
+    struct session session = {.trial = trial, .output = -1, .verdict = -1};
     if (read_request(&session) && prepare(&session) && start_openvpn(&session)) {
         measure(&session);
         stop_openvpn(&session);
     }
-    if (session.log >= 0)
-        close(session.log);
+    if (session.output >= 0)
+        close(session.output);
     if (session.verdict >= 0) {
         unlink(session.verdict_path);
         close(session.verdict);

@@ -42,7 +42,7 @@ void progress_observe(struct progress *progress, const struct datagram *datagram
     if (!progress->reset_ns) {
         if (datagram->from_client && opcode == HARD_RESET_CLIENT_V2)
             progress->reset_ns = datagram->time_ns;
-    } else if (opcode == DATA_V1 || opcode == DATA_V2) {
+    } else if (datagram->from_client && (opcode == DATA_V1 || opcode == DATA_V2)) {
         progress->data_ns = datagram->time_ns;
     } else if (opcode == CONTROL_V1 && datagram->from_client) {
         if (!progress->hello_ns)

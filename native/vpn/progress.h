@@ -20,7 +20,7 @@ struct progress {
     int64_t reset_ns;   /* the client's first hard reset */
     int64_t hello_ns;   /* its first control packet, which begins the ClientHello */
     int64_t control_ns; /* the last control packet from the server that was no repeat */
-    int64_t data_ns;    /* the first data packet; nothing after it counts */
+    int64_t data_ns;    /* the client's first data packet; nothing after it counts */
     uint8_t seen_ids[PROGRESS_IDS_MAX / 8];
 };
 

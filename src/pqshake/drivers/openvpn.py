@@ -1,0 +1,218 @@
+"""OpenVPN, unmodified, in server mode on tun devices; `native/vpn/client.c` times its packets."""
+
+import asyncio
+import os
+import re
+import statistics
+from collections.abc import Mapping, Sequence
+from ipaddress import IPv4Network
+from pathlib import Path
+
+from pqshake import algorithms, pki
+from pqshake.arm import Arm
+from pqshake.drivers import costs, opaque
+from pqshake.drivers.base import Attempt, Driver, Outcome, Site
+from pqshake.drivers.client import NativeClient
+from pqshake.drivers.openvpn_config import CONTROL_PACKET_BYTES, Settings
+from pqshake.drivers.openvpn_server import RefusedError, Server
+from pqshake.errors import RunError
+from pqshake.testbed.hosts import Host
+from pqshake.testbed.processes import Process
+
+TUN = Path("/dev/net/tun")
+
+_TUNNELS = IPv4Network("100.64.0.0/10")
+_SUBNET_PREFIX = 21
+_LOG_POLL_S = 0.05
+_COSTS_KEPT = 15
+
+
+class OpenVpnDriver(Driver):
+    """Standing servers for each arm, and a new client process for each trial."""
+
+    round_trips = 4
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._witness = opaque.Witness(site)
+        self._subnets = _TUNNELS.subnets(new_prefix=_SUBNET_PREFIX)
+        self._origin_port = next(site.ports)
+        self._origins: dict[str, Process] = {}
+        self._settings: dict[Arm, Settings] = {}
+        self._servers: dict[tuple[Arm, str, int, int], Server] = {}
+        self._starting = asyncio.Lock()
+        self._clients: dict[tuple[str, str], NativeClient] = {}
+        self._client_files: dict[tuple[Arm, int], dict[str, object]] = {}
+        self._spent: dict[Arm, list[dict[str, float]]] = {}
+        self._used: set[Server] = set()
+
+    @staticmethod
+    def needs(arm: Arm) -> set[str]:
+        """Return what must be installed to run an arm, beside its algorithms."""
+        return {"openvpn", "tshark"}
+
+    async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
+        """Start everything for these arms. Return those that cannot work, each with the reason."""
+        unsupported = {arm: reason for arm in arms if (reason := _obstacle(arm))}
+        credentials, refused = await pki.shared(self.site.stack, self.site.work).prepare(
+            [arm for arm in arms if arm not in unsupported]
+        )
+        for arm, held in credentials.items():
+            self._settings[arm] = Settings(held, opaque.patience_s(self.site))
+            try:
+                for host in self.site.servers:
+                    for replica in range(self.site.replicas):
+                        await self._server(arm, host, replica, CONTROL_PACKET_BYTES)
+            except RefusedError as error:
+                refused[arm] = str(error)
+        if stacks := {arm.stack for arm in credentials if arm not in refused}:
+            await asyncio.gather(
+                *map(self._start_origin, self.site.servers),
+                *(self._start_client(host, name) for host in self.site.clients for name in stacks),
+            )
+            self.site.processes.background(self._pass_on_refusals())
+        return unsupported | refused
+
+    async def _server(self, arm: Arm, host: Host, replica: int, mtu: int) -> Server:
+        """Return a server. One for a path narrower than its packets starts when it is first met."""
+        key = arm, host.name, replica, min(mtu, CONTROL_PACKET_BYTES)
+        if key not in self._servers:
+            async with self._starting:
+                if key not in self._servers:
+                    self._servers[key] = await self._start_server(arm, host, mtu)
+        return self._servers[key]
+
+    async def _start_server(self, arm: Arm, host: Host, mtu: int) -> Server:
+        if not (subnet := next(self._subnets, None)):
+            raise RunError("the OpenVPN servers have used up their addresses; run fewer arms")
+        env = opaque.environment(self.site, arm, arm.server_group)
+        server = await Server.start(self.site, host, self._settings[arm], env, subnet, mtu)
+        measured = self.site.stack.components["openssl" if arm.stack == "oqs" else arm.stack]
+        if server.openssl_version != measured.version:
+            raise RunError(
+                f"openvpn loaded OpenSSL {server.openssl_version}, not the measured"
+                f" {measured.version}; install one that links OpenSSL 3 dynamically"
+            )
+        return server
+
+    async def _start_origin(self, host: Host) -> None:
+        self._origins[host.name] = await self.site.processes.start(
+            f"the server inside the tunnels on {host.name}",
+            host,
+            [self.site.stack.tool("pqshake-vpn-origin"), str(self._origin_port)],
+            ready=opaque.is_ready,
+            pipes=True,
+        )
+
+    async def _start_client(self, host: Host, stack: str) -> None:
+        tool = self.site.stack.tool
+        self._clients[host.name, stack] = await NativeClient.start(
+            self.site,
+            host,
+            [tool("pqshake-vpn-client"), tool("openvpn"), host.interface],
+            self.site.stack.env(stack),
+        )
+
+    async def _pass_on_refusals(self) -> None:
+        """Poll, because to follow the logs would be to wake up inside every handshake."""
+        while True:
+            await asyncio.sleep(_LOG_POLL_S)
+            for server in self._servers.values():
+                server.pass_on_refusals()
+
+    def _files_of_client(self, arm: Arm, mtu: int) -> dict[str, object]:
+        if (arm, mtu) not in self._client_files:
+            stem = self.site.work / f"openvpn-client-{len(self._client_files)}"
+            login = pki.write_private(stem.with_suffix(".login"), b"nobody\nnothing\n")
+            stem.write_text(self._settings[arm].client(mtu, login))
+            env = opaque.environment(self.site, arm, arm.group)
+            self._client_files[arm, mtu] = {"config": stem, "openssl_conf": env["OPENSSL_CONF"]}
+        return self._client_files[arm, mtu]
+
+    async def _ask(self, attempt: Attempt, response_bytes: int) -> Mapping[str, str]:
+        arm = attempt.arm
+        server = await self._server(arm, attempt.server, attempt.replica, attempt.mtu)
+        verdict = self.site.work / f"openvpn-verdict-{attempt.trial}"
+        before_ms = costs.cpu_ms(server.process.pid)
+        with server.expecting(attempt, verdict):
+            answer = await self._clients[attempt.client.name, arm.stack].run(
+                attempt,
+                server.port,
+                **self._files_of_client(arm, attempt.mtu),
+                verdict=verdict,
+                origin=server.tunnel_address,
+                origin_port=self._origin_port,
+                response_bytes=response_bytes,
+            )
+        self._note_costs(arm, server, answer, before_ms)
+        return answer
+
+    def _note_costs(
+        self, arm: Arm, server: Server, answer: Mapping[str, str], before_ms: float
+    ) -> None:
+        """Keep what an arm's first trials cost: those are its warm-up, and run alone."""
+        spent = self._spent.setdefault(arm, [])
+        # A server's very first client pays for lazy set-up.
+        if answer["status"] == "ok" and server in self._used and len(spent) < _COSTS_KEPT:
+            spent.append(
+                {
+                    "client_cpu_ms": int(answer["client_cpu_ns"]) / 1e6,
+                    "server_cpu_ms": costs.cpu_ms(server.process.pid) - before_ms,
+                    "client_peak_kb": round(int(answer["client_peak_kib"]) * 1.024),
+                    "server_peak_kb": costs.peak_kb(server.process.pid),
+                }
+            )
+        self._used.add(server)
+
+    def _outcome(self, arm: Arm, answer: Mapping[str, str]) -> Outcome:
+        return self._witness.outcome(arm, answer, signature_in(answer.get("channel", "")))
+
+    async def attempt(self, attempt: Attempt) -> Outcome:
+        """Set up one tunnel, ending by the deadline whatever the network does."""
+        return self._outcome(attempt.arm, await self._ask(attempt, attempt.arm.response))
+
+    async def preflight(self, attempt: Attempt) -> Outcome:
+        """Set up an arm's first tunnel, read its group from the wire, and fetch through it."""
+        connect = self._ask(attempt, max(attempt.arm.response, 1))
+        return self._outcome(attempt.arm, await self._witness.watch(attempt, connect))
+
+    async def release(self, attempt: Attempt) -> None:
+        """Make the servers forget the client."""
+        opaque.forget(self._origins[attempt.server.name], attempt)
+        server = await self._server(attempt.arm, attempt.server, attempt.replica, attempt.mtu)
+        await server.forget(attempt)
+
+    async def costs(self, arm: Arm) -> Mapping[str, object]:
+        """Return an arm's sizes, CPU time and memory, as its warm-up showed them."""
+        found = costs.classify(arm) | self._witness.sizes(arm)
+        if spent := self._spent.get(arm):
+            for name in spent[0]:
+                found[name] = round(statistics.median_low(trial[name] for trial in spent), 4)
+            found["crypto_ms"] = await costs.crypto_ms(self.site, arm)
+        return found
+
+
+def signature_in(channel: str) -> str:
+    """Return the signature of the key that OpenVPN's log describes, or else that description."""
+    if not (found := re.match(r"peer certificate: (\d+) bits ([^,]+)", channel)):
+        return channel
+    bits, key_type = found.groups()
+    if key_type == "RSA":
+        return f"rsa{bits}"
+    try:
+        return algorithms.signature(f"P-{bits}" if key_type.startswith("EC") else key_type).name
+    except ValueError:
+        return key_type
+
+
+def _obstacle(arm: Arm) -> str | None:
+    if arm.auth != "mutual":
+        return "OpenVPN always authenticates both sides; leave `auth` out, or set it to mutual"
+    try:
+        os.close(os.open(TUN, os.O_RDWR))
+    except OSError as error:
+        return f"OpenVPN needs tun devices, but {TUN} cannot be opened: {error.strerror}"
+    return None
+
+
+DRIVER = OpenVpnDriver

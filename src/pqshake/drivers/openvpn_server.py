@@ -1,0 +1,124 @@
+"""A running OpenVPN server: what its log says of its clients, and its management socket."""
+
+import asyncio
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from ipaddress import IPv4Network
+from pathlib import Path
+from typing import Self
+
+from pqshake.drivers.base import Attempt, Site
+from pqshake.drivers.openvpn_config import Settings
+from pqshake.errors import RunError
+from pqshake.testbed.hosts import Host
+from pqshake.testbed.processes import Process
+
+_READY = b"Initialization Sequence Completed"
+_VERSIONS = re.compile(r"^OpenVPN (\d+)\.(\d+).*?library versions: OpenSSL ([\d.]+)", re.M | re.S)
+_REFUSAL = re.compile(
+    r"\b([\d.]+):(\d+) (?:(VERIFY ERROR.*)|OpenSSL: error:\w+:[^:]*:[^:]*:([^:]*))"
+)
+_ABOUT_KEYS = re.compile(r"Cannot load (?:certificate|private key).*|OpenSSL: error.*")
+_LOG_LIMIT_BYTES = 1 << 16
+
+
+class RefusedError(Exception):
+    """OpenVPN does not take an arm's keys."""
+
+
+class Server:
+    """One process, with one tun device, for one arm."""
+
+    def __init__(self, process: Process, port: int, subnet: IPv4Network, management: Path) -> None:
+        self.process = process
+        self.port = port
+        self.tunnel_address = subnet[1]
+        self._management = management
+        self._one_at_a_time = asyncio.Lock()
+        self._verdicts: dict[tuple[str, int], Path] = {}
+
+        log = process.log.read_text(errors="replace")
+        self._read_bytes = 0
+        if not (versions := _VERSIONS.search(log)):
+            raise RunError("openvpn is not built on OpenSSL; install the distribution's package")
+        self.openssl_version = versions[3]
+        self._client_prefix = "udp:" if (int(versions[1]), int(versions[2])) >= (2, 7) else ""
+
+    @classmethod
+    async def start(
+        cls,
+        site: Site,
+        host: Host,
+        settings: Settings,
+        env: Mapping[str, str],
+        subnet: IPv4Network,
+        mtu: int,
+    ) -> Self:
+        """Start a server, and wait until it takes clients."""
+        port = next(site.ports)
+        config, management = site.work / f"openvpn-{port}.conf", site.work / f"openvpn-{port}"
+        config.write_text(settings.server(port, subnet, management, mtu))
+        try:
+            process = await site.processes.start(
+                f"OpenVPN on {host.name}",
+                host,
+                [site.stack.tool("openvpn"), "--tmp-dir", site.work, "--config", config],
+                env,
+                ready=lambda started: _READY in started.log.read_bytes(),
+            )
+        except RunError as error:
+            if found := _ABOUT_KEYS.search(str(error)):
+                raise RefusedError(f"OpenVPN refuses it: {found[0].split(' / ')[0]}") from None
+            raise
+        return cls(process, port, subnet, management)
+
+    @contextmanager
+    def expecting(self, attempt: Attempt, verdict: Path) -> Iterator[None]:
+        """Within the block, a refusal of this client is written to the FIFO `verdict`."""
+        client = attempt.source, attempt.source_port
+        self._verdicts[client] = verdict
+        try:
+            yield
+        finally:
+            del self._verdicts[client]
+            # The log is in memory, and has some lines for each client.
+            if not self._verdicts and self.process.log.stat().st_size > _LOG_LIMIT_BYTES:
+                os.truncate(self.process.log, 0)
+                self._read_bytes = 0
+
+    def pass_on_refusals(self) -> None:
+        """Tell waiting clients what the server only tells its log."""
+        if not self._verdicts:
+            return
+        with self.process.log.open("rb") as log:
+            log.seek(self._read_bytes)
+            text, _, _ = log.read().rpartition(b"\n")
+        self._read_bytes += len(text)
+        for line in text.decode(errors="replace").splitlines():
+            found = _REFUSAL.search(line)
+            if found and (verdict := self._verdicts.get((found[1], int(found[2])))):
+                _tell(verdict, f"the server refused the client: {found[3] or found[4]}")
+
+    async def forget(self, attempt: Attempt) -> None:
+        """Drop a client's session, if there is one."""
+        client = f"{self._client_prefix}{attempt.source}:{attempt.source_port}"
+        # It reports every new client to whoever stays connected, and would do so inside the timer.
+        async with self._one_at_a_time:
+            with suppress(ConnectionError):  # a dead server is the supervisor's to report
+                reader, writer = await asyncio.open_unix_connection(self._management)
+                writer.write(f"kill {client}\nexit\n".encode())
+                await reader.read()
+                writer.close()
+
+
+def _tell(verdict: Path, reason: str) -> None:
+    """The first reason stands, so the FIFO goes with it. It is gone too if its trial has ended."""
+    with suppress(OSError):
+        fifo = os.open(verdict, os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(fifo, reason.encode())
+        finally:
+            os.close(fifo)
+        verdict.unlink()

@@ -1,0 +1,172 @@
+"""QUIC: our own client and server on MsQuic; see `native/quic/library.h`."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pqshake import algorithms, pki
+from pqshake.arm import Arm
+from pqshake.drivers import costs, opaque
+from pqshake.drivers.base import Attempt, Driver, Outcome, Site
+from pqshake.drivers.client import NativeClient
+from pqshake.drivers.quic_nginx import too_narrow
+from pqshake.errors import RunError
+from pqshake.testbed.hosts import Command, Host
+from pqshake.testbed.processes import Process
+
+_SMALLEST_MTU = 1248
+# MsQuic loops for ever on a flight beyond 32 KiB. The rest is room for the smaller messages.
+_LARGEST_FLIGHT_BYTES = 31_000
+
+
+@dataclass(frozen=True)
+class _Server:
+    process: Process
+    port: int
+
+
+class QuicDriver(Driver):
+    """Each arm has its own processes, because MsQuic has one group for a whole process."""
+
+    round_trips = 2
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._witness = opaque.Witness(site)
+        self._patience_ms = str(opaque.patience_s(site) * 1000)
+        self._credentials: Mapping[Arm, pki.Credentials] = {}
+        self._servers: dict[tuple[Arm, str, int], _Server] = {}
+        self._clients: dict[tuple[Arm, str], NativeClient] = {}
+
+    @staticmethod
+    def needs(arm: Arm) -> set[str]:
+        """Return what must be installed to run an arm, beside its algorithms."""
+        return {"msquic", "tshark"}
+
+    async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
+        """Start everything for these arms. Return those that cannot work, each with the reason."""
+        unsupported = {arm: reason for arm in arms if (reason := _obstacle(arm))}
+        self._credentials, refused = await pki.shared(self.site.stack, self.site.work).prepare(
+            [arm for arm in arms if arm not in unsupported]
+        )
+        for arm in self._credentials:
+            if reason := await self._start_arm(arm):
+                refused[arm] = reason
+        return unsupported | refused
+
+    async def _start_arm(self, arm: Arm) -> str | None:
+        held = self._credentials[arm]
+        certificates = held.server.chain.stat().st_size * 3 // 4
+        key_share = algorithms.group(arm.group).ciphertext_bytes or 0
+        if certificates + key_share > _LARGEST_FLIGHT_BYTES:
+            return "MsQuic cannot send more than 32 KiB of key share and certificates"
+        for host in self.site.servers:
+            for replica in range(self.site.replicas):
+                if reason := await self._start_server(arm, host, replica):
+                    return reason
+        clients = await asyncio.gather(*(self._client(arm, host) for host in self.site.clients))
+        for host, client in zip(self.site.clients, clients, strict=True):
+            self._clients[arm, host.name] = client
+        return None
+
+    async def _start_server(self, arm: Arm, host: Host, replica: int) -> str | None:
+        held, port = self._credentials[arm], next(self.site.ports)
+        command: Command = [
+            self.site.stack.tool("pqshake-msquic-server"),
+            *(str(port), self._patience_ms, held.server.chain, held.server.key),
+            *([held.server_trusts] if held.server_trusts else []),
+        ]
+        try:
+            process = await self.site.processes.start(
+                f"the MsQuic server on {host.name}",
+                host,
+                command,
+                opaque.environment(self.site, arm, arm.server_group),
+                ready=opaque.is_ready,
+                pipes=True,
+            )
+        except RunError as error:
+            _, found, reason = str(error).partition("MsQuic cannot load the certificates")
+            if not found:
+                raise
+            return found + reason
+        self._servers[arm, host.name, replica] = _Server(process, port)
+        return None
+
+    async def _client(self, arm: Arm, host: Host) -> NativeClient:
+        held = self._credentials[arm]
+        command: Command = [
+            self.site.stack.tool("pqshake-msquic-client"),
+            *(self._patience_ms, held.host_name, held.client_trusts),
+            *((held.client.chain, held.client.key) if held.client else ()),
+        ]
+        env = opaque.environment(self.site, arm, arm.group)
+        return await NativeClient.start(self.site, host, command, env)
+
+    def _server(self, attempt: Attempt) -> _Server:
+        return self._servers[attempt.arm, attempt.server.name, attempt.replica]
+
+    async def _ask(
+        self, attempt: Attempt, keylog: Path | None, client: NativeClient | None = None
+    ) -> Mapping[str, str]:
+        return await (client or self._clients[attempt.arm, attempt.client.name]).run(
+            attempt,
+            self._server(attempt).port,
+            mtu=attempt.mtu,
+            response_bytes=attempt.arm.response,
+            keylog=keylog,
+        )
+
+    def _outcome(self, arm: Arm, answer: Mapping[str, str]) -> Outcome:
+        outcome = self._witness.outcome(arm, answer)
+        # MsQuic's threads serve all connections, so their time is no single trial's.
+        columns = {key: value for key, value in outcome.columns.items() if key != "client_cpu_ms"}
+        return replace(outcome, columns=columns)
+
+    async def attempt(self, attempt: Attempt) -> Outcome:
+        """Make one connection, ending by the deadline whatever the network does."""
+        return too_narrow(attempt, _SMALLEST_MTU) or self._outcome(
+            attempt.arm, await self._ask(attempt, self.site.keylog)
+        )
+
+    async def preflight(self, attempt: Attempt) -> Outcome:
+        """Make an arm's first connection, and read its algorithms from the wire."""
+        if refusal := too_narrow(attempt, _SMALLEST_MTU):
+            return refusal
+        keylog = self.site.keylog or self.site.work / "msquic.keylog"
+        answer = await self._witness.watch(attempt, self._ask(attempt, keylog), keylog)
+        return self._outcome(attempt.arm, answer)
+
+    async def release(self, attempt: Attempt) -> None:
+        """Make the server forget the connection."""
+        opaque.forget(self._server(attempt).process, attempt)
+
+    async def costs(self, arm: Arm) -> Mapping[str, object]:
+        """Return an arm's sizes, CPU time and memory, from a client beside its server."""
+
+        async def connect() -> Outcome:
+            answer = await self._ask(attempt, None, client)
+            await self.release(attempt)
+            return self._outcome(arm, answer)
+
+        attempt = replace(costs.loopback(self.site, arm), source_port=next(self.site.ports))
+        server = self._server(attempt).process
+        client = await self._client(arm, attempt.client)
+        try:
+            measured = await costs.measure(self.site, arm, connect, client.process.pid, server.pid)
+        finally:
+            await self.site.processes.stop(client.process)
+        return measured | self._witness.sizes(arm)
+
+
+def _obstacle(arm: Arm) -> str | None:
+    if arm.stack != "oqs":
+        return f"MsQuic is built on the oqs stack only; quic-nginx runs on {arm.stack}"
+    for algorithm in arm.uses():
+        if algorithm.signature_bytes and algorithm.kind != "classical":
+            return f"MsQuic's TLS library cannot use {algorithm.name}; quic-nginx can"
+    return None
+
+
+DRIVER = QuicDriver
