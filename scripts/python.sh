@@ -2,6 +2,7 @@
 # The Python environment of a checkout, for ./pqshake and the scripts beside this file.
 
 checkout=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+cache=$(realpath -ms "${PQSHAKE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pqshake}")
 export PYTHONPATH=$checkout/src${PYTHONPATH:+:$PYTHONPATH}
 
 fail() {
@@ -58,8 +59,7 @@ print(*project["dependencies"], *project["optional-dependencies"].get(sys.argv[1
 use_python() {
   # Under Nix there is one already.
   [[ -z ${PQSHAKE_STACK:-} ]] || return 0
-  local cache venv stamp
-  cache=$(realpath -ms "${PQSHAKE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pqshake}")
+  local venv stamp
   [[ $cache != *[:\;]* ]] || fail "$cache has a colon or a semicolon; set PQSHAKE_CACHE elsewhere"
   venv=$cache/python
   stamp=$venv/installed-$1-$(cksum <"$checkout/pyproject.toml" | tr ' ' -)

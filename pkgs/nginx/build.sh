@@ -17,7 +17,7 @@ options=(
 
 cd nginx || exit
 if [[ -n ${EMULATOR:-} ]]; then
-  sed -i -E "s#(/bin/sh -c |\`|if )(.NGX_AUTOTEST)#\1$EMULATOR \2#; s#/bin/sh -c ##" \
+  sed -i -E "s#(\`|if )(/bin/sh -c )?(.NGX_AUTOTEST)#\1$EMULATOR \3#" \
     auto/feature auto/types/sizeof auto/endianness
 fi
 CFLAGS="-O2 -pipe" sh auto/configure "${options[@]}" \

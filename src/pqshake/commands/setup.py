@@ -20,4 +20,7 @@ def command(parts: tuple[str, ...], everything: bool) -> None:
         parts += tuple(need for need in stack.NEEDS if need not in FOR_TESTS)
     needs = parts or FIRST_RUN
     stack.ensure(needs)
+    # The provider and the clients hold only what a run asks for, so each part has its own.
+    for need in needs:
+        stack.ensure([need])
     console.say(f"Ready: {', '.join(dict.fromkeys(needs))}.")

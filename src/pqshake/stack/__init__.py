@@ -26,11 +26,11 @@ def missing(needs: Iterable[str]) -> list[str]:
 def ensure(needs: Iterable[str]) -> Stack:
     """Install and build whatever is missing, and put the system's sbin folders on PATH."""
     wanted = closure(needs)
-    os.environ["PATH"] = packages.search_path()
     recipes = recipes_for(wanted)
     if nix.in_use():
         return nix.stack(recipes, packages.absent(wanted, []))
 
+    os.environ["PATH"] = packages.search_path()
     unbuilt = [recipe for recipe in recipes if not recipe.is_built]
     absent = packages.absent(wanted, unbuilt)
     if unbuilt or absent:

@@ -27,35 +27,27 @@ def build(recipe: Recipe, cancel: threading.Event, advance: Callable[[int], None
     """Build a recipe whose inputs are built, telling `advance` how many lines it has printed."""
     with cache.lock(recipe.prefix.name, cancel):
         if not recipe.is_built:
-            compile_into(recipe, recipe.prefix, {}, cancel, advance)
+            _run(recipe, cancel, advance)
 
 
-def compile_into(
-    recipe: Recipe,
-    prefix: Path,
-    toolchain: dict[str, str],
-    cancel: threading.Event,
-    advance: Callable[[int], None],
-) -> None:
-    """Run the recipe's script; the builds that it rests on are beside `prefix`."""
+def _run(recipe: Recipe, cancel: threading.Event, advance: Callable[[int], None]) -> None:
     archive = recipe.source.archive() if recipe.source else None
     with tempfile.TemporaryDirectory(
         prefix="pqshake-build-", dir=_plain_temporary_folder(), ignore_cleanup_errors=True
     ) as name:
         workspace = Path(name)
         folder = _lay_out(recipe, archive, workspace)
-        variables = _variables(recipe, workspace, prefix.parent) | toolchain
-        log = cache.folder("logs") / f"{prefix.name}.log"
+        log = cache.folder("logs") / f"{recipe.prefix.name}.log"
         with (
             log.open("wb") as output,
             subprocess.Popen(
                 ["bash", "-c", _SUPERVISOR, "-", workspace / recipe.script, workspace],
                 cwd=folder,
-                env=variables,
+                env=_variables(recipe, workspace),
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=subprocess.STDOUT,
-                start_new_session=True,
+                process_group=0,
             ) as script,
         ):
             while script.poll() is None:
@@ -64,7 +56,7 @@ def compile_into(
                 advance(log.read_bytes().count(b"\n"))
             if script.returncode != 0:
                 raise RunError(_failure(recipe, log))
-            _publish(workspace / "out", prefix)
+            _publish(workspace / "out", recipe.prefix)
 
 
 def _plain_temporary_folder() -> str:
@@ -90,12 +82,12 @@ def _lay_out(recipe: Recipe, archive: Path | None, workspace: Path) -> Path:
     return folder
 
 
-def _variables(recipe: Recipe, workspace: Path, builds: Path) -> dict[str, str]:
+def _variables(recipe: Recipe, workspace: Path) -> dict[str, str]:
     """Return the script's whole environment; the user's could change what is built."""
     variables = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
     run_path = ["$ORIGIN/../lib"]
     for variable, needed in recipe.inputs.items():
-        (workspace / variable).symlink_to(builds / needed.prefix.name)
+        (workspace / variable).symlink_to(needed.prefix)
         variables[variable] = str(workspace / variable)
         run_path.append(f"$ORIGIN/../../{needed.prefix.name}/lib")
     return (

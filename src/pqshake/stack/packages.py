@@ -77,6 +77,9 @@ def absent(needs: Set[str], unbuilt: Sequence[Recipe]) -> list[Package]:
     names = [name for need in _PROGRAMS if need in needs for name in _lacking(_PROGRAMS[need])]
     libraries = [name for need in _R_FIELDS if need in needs for name in _r_packages(need)]
     names += [f"r-cran-{name.lower()}" for name in _lacking_in_r(libraries)]
+    if "pandoc" in names or "r-base-core" in names:
+        # A bare system has no font for the figures.
+        names.append("fonts-dejavu-core")
     return _absent_for_building(unbuilt) + [Package(name) for name in names]
 
 

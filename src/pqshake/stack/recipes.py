@@ -56,7 +56,7 @@ class Recipe:
 
     @property
     def is_built(self) -> bool:
-        return os.path.isdir(self.prefix)
+        return self.prefix.is_dir()
 
     def component(self, prefix: Path | None = None, key: str | None = None) -> Component:
         """Describe the finished build; one made by Nix has its own prefix and key."""
@@ -68,8 +68,11 @@ class Recipe:
         )
 
 
-def recipes_for(needs: Set[str]) -> list[Recipe]:
-    """Return the builds that the needs call for, each after those that it rests on."""
+def recipes_for(needs: Set[str], **toolchain: str) -> list[Recipe]:
+    """Return the builds that the needs call for, each after those that it rests on.
+
+    `toolchain` holds variables for every script, such as CC for a cross build.
+    """
     if "tls" not in needs:
         return []
     with resource("pkgs/sources.toml").open("rb") as file:
@@ -81,7 +84,7 @@ def recipes_for(needs: Set[str]) -> list[Recipe]:
         if kind == "native":
             files |= _read("native", ("*.c", "*.h", "*.mk", "Makefile"))
         source = pins.get(name, pins.get(kind))
-        settings = {"PART": part} if part else {}
+        settings = toolchain | ({"PART": part} if part else {})
         script = f"pkgs/{kind}/build.sh"
         recipes.append(Recipe(name, script, source, files, inputs, settings, lines))
         return recipes[-1]
@@ -98,7 +101,7 @@ def recipes_for(needs: Set[str]) -> list[Recipe]:
     add("native", "native", 10, "", OPENSSL=openssl, **quic)
 
     if "openssl-3.5" in needs:
-        newer = add("openssl-3.5", "openssl", 2100)
+        newer = add("openssl-3.5", "openssl-3.5", 2100)
         add("nginx-on-3.5", "nginx", 500, OPENSSL=newer)
         add("native-on-3.5", "native", 10, OPENSSL=newer)
     return recipes
@@ -106,10 +109,13 @@ def recipes_for(needs: Set[str]) -> list[Recipe]:
 
 def _script_files(kind: str) -> dict[str, bytes]:
     """Return a component's folder of pkgs/, and the shared scripts that it sources."""
-    files = _read(f"pkgs/{kind}", ("*.sh", "*.py", "*.cnf", "*.cmake"))
-    for shared in re.findall(rb"/\.\./(\w+\.sh)", files[f"pkgs/{kind}/build.sh"]):
-        name = f"pkgs/{shared.decode()}"
-        files[name] = resource(name).read_bytes()
+    files = _read(f"pkgs/{kind}", ("*.sh", "*.py", "*.pl", "*.cnf", "*.cmake"))
+    scripts = [files[f"pkgs/{kind}/build.sh"]]
+    while scripts:
+        for shared in re.findall(rb'^source .*/\.\./(.+)"', scripts.pop(), re.MULTILINE):
+            name = f"pkgs/{shared.decode()}"
+            files[name] = resource(name).read_bytes()
+            scripts.append(files[name])
     return files
 
 

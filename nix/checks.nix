@@ -1,0 +1,36 @@
+# `nix flake check`. A build's sandbox has no testbed; `nix run .#test` covers that.
+{ pkgs, pqshake }:
+let
+  inherit (pkgs) lib;
+  inherit (pqshake) components;
+  check =
+    name: tools: script:
+    pkgs.runCommand "pqshake-${name}" { nativeBuildInputs = tools; } ''
+      export HOME=$TMPDIR
+      ${script}
+      touch $out
+    '';
+  nixFiles = lib.fileset.toSource {
+    root = ../.;
+    fileset = lib.fileset.fileFilter (file: file.hasExt "nix") ../.;
+  };
+in
+{
+  inherit pqshake;
+
+  handshakes = check "handshakes" [ ] ''
+    bash ${../tests/handshakes.sh} ${components.openssl} ${components.oqs-provider} \
+      ${components.nginx} ${components.native}
+  '';
+
+  experiments = check "experiments" [ pqshake ] ''
+    for file in ${../experiments}/*.toml; do
+      pqshake run "$(basename "$file" .toml)" --dry-run
+    done
+  '';
+
+  lint = check "lint" [ pkgs.deadnix pkgs.statix ] ''
+    deadnix --fail ${nixFiles}
+    statix check ${nixFiles}
+  '';
+}

@@ -1,0 +1,95 @@
+# What pqshake runs besides the measured stack: `run` for experiments, `develop` for tests too.
+{ pkgs, openssl }:
+let
+  inherit (pkgs) lib;
+
+  # The packages that a field of DESCRIPTION lists, such as "Imports".
+  rPackagesIn =
+    field:
+    let
+      description = builtins.readFile ../DESCRIPTION;
+      text = builtins.head (builtins.match ".*\n${field}:(([^\n]|\n )*)\n[^ ].*" description);
+      nameOf = entry: builtins.head (builtins.match "[[:space:]]*([[:alnum:].]+).*" entry);
+      names = map nameOf (lib.splitString "," text);
+      partOfR = lib.splitString " " "graphics grDevices grid methods parallel stats tools utils";
+    in
+    map (name: pkgs.rPackages.${name}) (lib.subtractLists partOfR names);
+
+  pythonPackages = packages: [
+    packages.click
+    packages.cryptography
+    packages.jinja2
+    packages.mininet-python
+    packages.prometheus-client
+    packages.pydantic
+    packages.pyyaml
+    packages.rich
+    # Mininet imports these two.
+    packages.packaging
+    packages.setuptools
+  ];
+
+  pythonTestPackages = packages: [
+    packages.hatchling
+    packages.hypothesis
+    packages.mypy
+    packages.pytest
+    packages.types-pyyaml
+  ];
+
+  programs = [
+    # Mininet's hosts are shells, which it starts with an option that only this bash has.
+    pkgs.bashInteractive
+    pkgs.coreutils
+    pkgs.ethtool
+    pkgs.gnugrep
+    pkgs.gnused
+    pkgs.hyperfine
+    pkgs.iproute2
+    pkgs.iputils
+    pkgs.kmod
+    pkgs.mininet
+    pkgs.net-tools
+    (pkgs.openvpn.override { inherit openssl; })
+    pkgs.openvswitch
+    pkgs.pandoc
+    pkgs.procps
+    pkgs.util-linux
+    pkgs.which
+    pkgs.wireshark-cli
+  ];
+in
+{
+  fonts = pkgs.makeFontsConf { fontDirectories = [ pkgs.dejavu_fonts ]; };
+
+  run = rec {
+    python = pkgs.python3.withPackages pythonPackages;
+    packages = [
+      python
+      (pkgs.rWrapper.override { packages = rPackagesIn "Imports"; })
+    ]
+    ++ programs;
+  };
+
+  develop = rec {
+    python = pkgs.python3.withPackages (all: pythonPackages all ++ pythonTestPackages all);
+    # Python comes first, since Mininet brings another into a shell.
+    packages = [
+      python
+      (pkgs.rWrapper.override {
+        packages = rPackagesIn "Imports" ++ rPackagesIn "Suggests" ++ [ pkgs.rPackages.tidyverse ];
+      })
+      pkgs.deadnix
+      pkgs.findutils
+      pkgs.gnumake
+      pkgs.gnutar
+      pkgs.gzip
+      pkgs.prometheus
+      pkgs.ruff
+      pkgs.shellcheck
+      pkgs.statix
+      pkgs.stdenv.cc
+    ]
+    ++ programs;
+  };
+}

@@ -1,0 +1,3 @@
+builtins.head (
+  builtins.match ''.*__version__ = "([^"]+)".*'' (builtins.readFile ../src/pqshake/__init__.py)
+)

@@ -1,0 +1,65 @@
+# A derivation that runs one of the build scripts; common.sh says what those expect.
+{
+  lib,
+  stdenv,
+  fetchCrate,
+}:
+{
+  pname,
+  # The folder of build.sh, which is also the name of its source in sources.toml.
+  folder ? pname,
+  # The files in pkgs/ that the script reads. A change to any other file rebuilds nothing.
+  scripts,
+  # The components that it is built on, by the variable that gives the script their prefix.
+  inputs ? { },
+  env ? { },
+  meta,
+  ...
+}@arguments:
+let
+  pin = (lib.importTOML ./sources.toml).${folder};
+  recipe = lib.fileset.toSource {
+    root = ./.;
+    fileset = lib.fileset.unions ([ ./common.sh ] ++ scripts);
+  };
+in
+stdenv.mkDerivation (
+  {
+    inherit (pin) version;
+    src = fetchCrate {
+      pname = pin.crate;
+      version = pin.crate_version;
+      inherit (pin) sha256;
+      unpack = false;
+    };
+
+    strictDeps = true;
+    buildInputs = builtins.attrValues inputs;
+    env = env // builtins.mapAttrs (_: input: "${input}") inputs;
+    # Hardening flags would make this stack slower than the plain installer's.
+    hardeningDisable = [ "all" ];
+
+    dontConfigure = true;
+    dontUseCmakeConfigure = true;
+    buildPhase = ''
+      runHook preBuild
+      PREFIX=$out JOBS=$NIX_BUILD_CORES bash ${recipe}/${folder}/build.sh
+      runHook postBuild
+    '';
+    dontInstall = true;
+
+    meta = meta // {
+      platforms = [
+        "x86_64-linux"
+        "aarch64-linux"
+      ];
+    };
+  }
+  // removeAttrs arguments [
+    "folder"
+    "scripts"
+    "inputs"
+    "env"
+    "meta"
+  ]
+)

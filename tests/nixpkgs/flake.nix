@@ -1,0 +1,16 @@
+# A strict stand-in for nixpkgs, with which scripts/check-nix runs real Nix offline.
+#
+# It has only attributes and arguments that were looked up in nixpkgs' own files, so anything else
+# throws: look a name up there before adding it here. Its programs are this machine's.
+{
+  outputs =
+    _:
+    let
+      lib = import ./lib.nix;
+      packagesFor = system: import ./packages.nix { inherit lib; } system system;
+    in
+    {
+      inherit lib;
+      legacyPackages = lib.genAttrs [ "x86_64-linux" "aarch64-linux" ] packagesFor;
+    };
+}

@@ -1,0 +1,153 @@
+# The package set that builds on `buildSystem` for `hostSystem`.
+{ lib }:
+buildSystem: hostSystem:
+let
+  table = lib.importTOML ./programs.toml;
+  words = text: builtins.filter (word: word != "") (lib.splitString " \n" text);
+  # Written by prepare.py.
+  machine = builtins.fromJSON (builtins.readFile ./machine.json);
+
+  # A derivation without a standard environment.
+  bare =
+    name: attributes: script:
+    derivation (
+      {
+        inherit name;
+        system = buildSystem;
+        builder = machine.programs.bash;
+        args = [
+          "-euc"
+          "PATH=${dirOf machine.programs.mkdir}; ${script}"
+        ];
+      }
+      // attributes
+    );
+
+  linked =
+    name: programs:
+    bare name { } (
+      builtins.concatStringsSep "\n" (
+        [ "mkdir -p $out/bin" ]
+        ++ map (program: "ln -s ${machine.programs.${program} or "/missing"} $out/bin/${program}") (
+          words programs
+        )
+      )
+    );
+
+  written =
+    name: path: text:
+    bare name {
+      inherit text;
+      passAsFile = [ "text" ];
+    } "install -D $textPath $out${path}";
+  script = name: path: text: written name path "#!${pkgs.bashInteractive}/bin/bash\n${text}";
+
+  overridable =
+    make: arguments:
+    let
+      result = make arguments;
+      override = changes: overridable make (arguments // changes);
+    in
+    if builtins.isAttrs result then result // { inherit override; } else result;
+
+  # Holds only the packages asked for and what they require, so an undeclared import fails.
+  pythonWith =
+    select:
+    let
+      names = select (builtins.mapAttrs (name: _: name) table.python);
+      site = "$out/lib/python${machine.python.version}/site-packages";
+      environment = bare "python3-env" { files = map (name: machine.python.files.${name}) names; } ''
+        mkdir -p $out/bin ${site}
+        ln -s ${machine.python.program} $out/bin/python3
+        echo home = ${dirOf machine.python.program} >$out/pyvenv.cfg
+        for file in $files; do ln -sfn $file ${site}/''${file##*/}; done
+      '';
+    in
+    environment // { interpreter = "${environment}/bin/python3"; };
+
+  stdenvWith = import ./stdenv.nix {
+    inherit
+      bare
+      buildSystem
+      hostSystem
+      machine
+      pkgs
+      ;
+  };
+
+  programs = builtins.mapAttrs linked table.programs;
+  pkgs = programs // {
+    inherit lib pkgs;
+    buildPackages = import ./packages.nix { inherit lib; } buildSystem buildSystem;
+    pkgsCross.aarch64-multiplatform = import ./packages.nix { inherit lib; } buildSystem "aarch64-linux";
+
+    callPackage =
+      file: arguments:
+      let
+        make = import file;
+      in
+      overridable make (builtins.intersectAttrs (builtins.functionArgs make) pkgs // arguments);
+
+    stdenvNoCC = stdenvWith null;
+    stdenv = stdenvWith (
+      bare "cc-wrapper" { binutils = linked "binutils" table.toolchain.binutils; } ''
+        mkdir -p $out/bin
+        ln -s $binutils/bin/* $out/bin
+        wrap() { install ${
+          script "cc" "" ''
+            case $0 in *++) compiler=${machine.programs."g++"} ;; *) compiler=${machine.programs.gcc} ;; esac
+            exec $compiler "$@" ''${NIX_CFLAGS_COMPILE-} ''${NIX_LDFLAGS-}
+          ''
+        } $out/bin/$1; }
+        for name in cc gcc c++ g++; do wrap $name; done
+      ''
+    );
+    mkShell =
+      {
+        packages,
+        env ? { },
+        hardeningDisable ? [ ],
+      }:
+      pkgs.stdenv.mkDerivation {
+        name = "nix-shell";
+        nativeBuildInputs = packages;
+        inherit env hardeningDisable;
+      };
+    runCommand =
+      name: arguments: buildCommand:
+      pkgs.stdenvNoCC.mkDerivation (arguments // { inherit name buildCommand; });
+
+    writeText = name: written name "";
+    writeShellScript = name: script name "";
+    writeShellScriptBin = name: script name "/bin/${name}";
+    makeWrapper = script "make-wrapper" "/bin/makeWrapper" (builtins.readFile ./make-wrapper.sh);
+
+    # Never built: scripts/check-nix puts the archive in the store, which checks its hash.
+    fetchCrate =
+      {
+        pname,
+        version,
+        sha256,
+        unpack,
+      }:
+      assert !unpack;
+      bare "${pname}-${version}.tar.gz" {
+        outputHashMode = "flat";
+        outputHashAlgo = "sha256";
+        outputHash = sha256;
+      } "false";
+
+    dejavu_fonts = bare "dejavu-fonts" { } "mkdir $out; ln -s /usr/share/fonts/truetype/dejavu $out";
+    makeFontsConf =
+      { fontDirectories }:
+      pkgs.writeText "fonts.conf" "<fontconfig>${
+        toString (map (folder: "<dir>${folder}</dir>") fontDirectories)
+      }<cachedir prefix='xdg'>fontconfig</cachedir></fontconfig>";
+
+    python3.withPackages = pythonWith;
+    rPackages = lib.genAttrs (words table.r.packages) (name: name);
+    rWrapper.override = { packages }: builtins.deepSeq packages programs.rWrapper;
+    openvpn.override = { openssl }: builtins.seq openssl.drvPath programs.openvpn;
+  };
+in
+pkgs
