@@ -23,3 +23,10 @@ def warn(message: str) -> None:
 def fail(message: str) -> None:
     """Print why the command stops."""
     err.print(Text.assemble(("error: ", "bold red"), message), soft_wrap=True)
+
+
+def duration(seconds: float) -> str:
+    """Write a length of time, roughly."""
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

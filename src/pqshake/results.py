@@ -127,18 +127,27 @@ def give_to_caller(path: Path) -> None:
             os.chown(each, *owner, follow_symlinks=False)
 
 
+def claim(directory: Path) -> bool:
+    """Create a directory, and say whether it is new."""
+    created = [each for each in (directory, *directory.parents) if not each.exists()]
+    with _writing(directory):
+        try:
+            directory.mkdir(parents=True)
+        except FileExistsError:
+            return False
+    give_to_caller(created[-1] if created else directory)
+    return True
+
+
 class TrialLog:
     """`trials.csv`, locked and open for appending."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._columns: Sequence[str] = ()
-        created = [each for each in (directory, *directory.parents) if not each.exists()]
+        claim(directory)
         with _writing(directory):
-            directory.mkdir(parents=True, exist_ok=True)
             self._file = (directory / TRIALS_FILE).open("a+b", buffering=0)
-        if created:
-            give_to_caller(created[-1])
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

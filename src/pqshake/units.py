@@ -130,3 +130,14 @@ def choice(value: object, valid: tuple[str, ...]) -> str:
             f"'{clean(value)}' is not one of {', '.join(valid)}; {suggest(word, valid)}"
         )
     return word
+
+
+def within(amount: float, least: float, most: float, unit: str) -> float:
+    """Return an amount if it is within limits."""
+    if not least <= amount <= most:
+        nearest = min(max(amount, least), most)
+        raise ValueError(
+            f"{number(amount)}{unit} is outside {number(least)} to {number(most)}{unit};"
+            f" the nearest is {number(nearest)}{unit}"
+        )
+    return amount

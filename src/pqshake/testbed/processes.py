@@ -49,6 +49,7 @@ class Supervisor:
     """Starts processes, and turns the death of any into a RunError."""
 
     def __init__(self, logs: Path) -> None:
+        self.on_path: list[Process] = []  # those that carry the packets
         self._logs = logs
         self._started = 0
         self._watchers: dict[Process, asyncio.Task[None]] = {}

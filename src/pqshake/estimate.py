@@ -1,0 +1,80 @@
+"""Rough costs of a cell, for `--dry-run` and the solos' budget. No result ever uses them.
+
+The CPU times are those of a 2.6 GHz Xeon.
+"""
+
+import math
+from dataclasses import dataclass
+
+from pqshake.algorithms import Algorithm
+from pqshake.arm import Arm
+from pqshake.drivers import driver_for
+from pqshake.experiment import Cell
+from pqshake.scheduler.pacer import Cost
+
+_BASE_MS = {"tls": 2.5, "quic": 4.0, "quic-nginx": 5.0, "openvpn": 30.0}
+# By a word in the name: milliseconds a handshake at NIST levels 1, 3 and 5.
+_EXTRA_MS = {
+    "hqc": (25, 72, 130),
+    "bike": (1.5, 4, 9),
+    "frodo": (6, 12, 20),
+    "p384": (2, 2, 2),
+    "p521": (2, 2, 2),
+    "ssimple": (250, 450, 400),
+    "fsimple": (15, 25, 45),
+    "dsa": (0.6, 0.8, 1),
+    "dilithium": (0.6, 0.8, 1),
+}
+_RETRANSMISSION_S = {"tls": 0.7, "quic": 0.15, "quic-nginx": 0.7, "openvpn": 2.5}
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Seconds that one trial of a cell takes from the run."""
+
+    serial_s: float  # alone
+    lane_s: float  # among others in lanes
+    round_s: float  # for a round of all its clients, on shared links
+    longest_s: float  # the worst of many
+
+
+def _extra_ms(algorithm: Algorithm) -> float:
+    level = ((algorithm.level or 1) - 1) // 2
+    return sum(times[level] for word, times in _EXTRA_MS.items() if word in algorithm.name.lower())
+
+
+def _cpu_s(arm: Arm) -> float:
+    return (_BASE_MS[arm.protocol] + sum(map(_extra_ms, arm.uses())) + arm.response / 50e3) / 1000
+
+
+def warm_up_s(arm: Arm) -> float:
+    """Return the time that an arm takes before and after its samples."""
+    return 0.2 + 8 * _cpu_s(arm)
+
+
+def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
+    """Estimate a cell."""
+    arm, network = cell.arm, cell.network
+    group, *signatures = arm.uses()
+    chain = sum(each.public_key_bytes + 2 * (each.signature_bytes or 0) for each in signatures)
+    chain *= len(arm.issuers) / len(signatures)
+    up = 800 + group.public_key_bytes + (chain if arm.auth == "mutual" else 0)
+    down = 1200 + (group.ciphertext_bytes or 0) + chain + 1.05 * arm.response
+    cost = Cost(_cpu_s(arm), 0, up, down, driver_for(arm.protocol).round_trips)
+
+    route = network.route()
+    clean_s = min(cost.duration_s(route), deadline_s)
+    loss = 1 - math.prod(1 - (link.up.loss.mean + link.down.loss.mean) / 2 for link in route)
+    stall_s = _RETRANSMISSION_S[arm.protocol]
+    waiting_s = 4.2 * stall_s * loss / (1 - loss) ** 3 if loss < 1 else math.inf
+    serial_s = min(clean_s + waiting_s, deadline_s)
+    turn_s = 2 * cost.cpu_s if cost.overlaps_with_itself(clean_s) else clean_s
+    lane_s = max(turn_s if loss < 1 else 0.001, serial_s / lanes)
+    queueing_s = (network.clients - 1) * max(cost.sending_s(route), cost.cpu_s / 2)
+    round_s = min(clean_s + queueing_s + waiting_s * (1 + math.log(network.clients)), deadline_s)
+    return Guess(
+        serial_s=serial_s,
+        lane_s=lane_s,
+        round_s=network.clients / network.load if network.load else round_s,
+        longest_s=min(clean_s + 20 * waiting_s, deadline_s),
+    )

@@ -1,0 +1,1 @@
+"""What an experiment says about its network, as plain values. Nothing here sends a packet."""

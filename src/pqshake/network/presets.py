@@ -1,0 +1,42 @@
+"""Named networks. Each is written as an experiment's [network] table would be."""
+
+from typing import NamedTuple
+
+
+class Preset(NamedTuple):
+    """A description and the keys that it sets."""
+
+    description: str
+    settings: dict[str, str]
+
+
+def _access(delay: str, jitter: str, down: str, up: str, loss: str = "0%") -> dict[str, str]:
+    return {"delay": delay, "jitter": jitter, "down.rate": down, "up.rate": up, "loss": loss}
+
+
+PRESETS = {
+    "ideal": Preset("No delay, loss or rate limit", {}),
+    "stable": Preset(
+        "Severe loss; Montenegro, Rios and Bonilla's milder setting",
+        {"loss": "gemodel 10% 50% 70% 10%"},
+    ),
+    "unstable": Preset(
+        "Very severe loss; their harsher setting", {"loss": "gemodel 20% 40% 90% 20%"}
+    ),
+    "bursty": Preset("Mild loss in true bursts", {"loss": "gemodel 0.5% 24.5%"}),
+    "datacentre": Preset("Between halls of a data centre", {"delay": "0.25ms", "rate": "1gbit"}),
+    "broadband": Preset("Cable or fibre at home", _access("10ms", "1ms", "100mbit", "20mbit")),
+    "lte": Preset("A fair LTE signal", _access("25ms", "5ms", "20mbit", "5mbit", "0.5%")),
+    "satellite": Preset(
+        "A geostationary satellite", _access("300ms", "10ms", "25mbit", "3mbit", "0.5%")
+    ),
+    "iot": Preset("Low-rate cellular IoT", _access("150ms", "30ms", "100kbit", "60kbit", "1%")),
+}
+
+_SPELLINGS = {"datacenter": "datacentre"}
+
+
+def canonical(name: str) -> str:
+    """Return the usual spelling of a preset's name."""
+    folded = "".join(filter(str.isalnum, name.casefold()))
+    return _SPELLINGS.get(folded, folded)

@@ -1,0 +1,104 @@
+"""A run's `run.json`: how it starts, how it grows, and whether it can be resumed."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pqshake import __version__, machine, results
+from pqshake.design import Design
+from pqshake.errors import InputError
+from pqshake.experiment import Experiment
+from pqshake.factors import flatten
+from pqshake.stack import Stack
+
+
+def new_record(experiment: Experiment, stack: Stack, **design: object) -> dict[str, Any]:
+    """Return the record of a run that has not begun. `design` adds to that entry."""
+    return {
+        "source": "run",
+        "name": experiment.name,
+        "title": experiment.options.title,
+        "description": experiment.options.description,
+        "pqshake_version": __version__,
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "complete": False,
+        "experiment": experiment.resolved,
+        "fingerprint": _fingerprint(experiment),
+        "design": Design(experiment).describe() | design,
+        "host": machine.describe(),
+        "stack": stack.provenance(),
+        "warnings": [],
+        "notes": [],
+    }
+
+
+def _fingerprint(experiment: Experiment) -> str:
+    """Digest all that decides the trials, however it was spelt, and the files that it names."""
+    options = experiment.options
+    digest = hashlib.sha256(
+        repr((options.seed, options.deadline, experiment.baseline_cells)).encode()
+    )
+    for cell in experiment.cells:
+        network = cell.network
+        links = network.links(network.layout)
+        traces = [
+            side.trace.sha256 for link in links for side in (link.up, link.down) if side.trace
+        ]
+        factors = [cell.arm.columns(), network.columns(), [link.columns() for link in links]]
+        facts = [factors, traces, network.topology.sha256, experiment.samples_of(network)]
+        digest.update(json.dumps(facts).encode())
+    return digest.hexdigest()
+
+
+def add_facts(record: dict[str, Any], facts: Mapping[str, Any]) -> None:
+    """Merge entries into a record: lists grow, tables are updated, other values are replaced."""
+    for key, value in facts.items():
+        if isinstance(value, list):
+            known = record.setdefault(key, [])
+            known += [each for each in value if each not in known]
+        elif isinstance(value, dict):
+            record.setdefault(key, {}).update(value)
+        else:
+            record[key] = value
+
+
+def continued(directory: Path, fresh: dict[str, Any]) -> dict[str, Any]:
+    """Return the record to go on with: the directory's own if it is the same run, else refuse."""
+    if not (directory / results.RUN_FILE).exists():
+        results.refuse_occupied(directory)
+        return fresh
+    stored = results.read_run(directory)
+    if differences := list(_differences(stored, fresh)):
+        raise InputError(
+            f"{directory} holds a different run; choose another --out, or repeat its command to"
+            " resume it. The differences:\n  " + "\n  ".join(differences)
+        )
+    return stored
+
+
+def _differences(stored: Mapping[str, Any], fresh: Mapping[str, Any]) -> Iterator[str]:
+    def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+        return [
+            f"{key}: {old.get(key, 'not set')} there, {new.get(key, 'not set')} here"
+            for key in dict.fromkeys([*old, *new])
+            if old.get(key) != new.get(key)
+        ]
+
+    def setting(run: Mapping[str, Any]) -> dict[str, Any]:
+        host = run.get("host", {})
+        return {
+            "lanes": run.get("design", {}).get("lanes"),
+            **{f"host {key}": host.get(key) for key in ("name", "cpu")},
+            **{
+                f"stack {name}": f"{built.get('version')} (recipe {built.get('recipe')})"
+                for name, built in run.get("stack", {}).items()
+            },
+        }
+
+    if stored.get("fingerprint") != fresh["fingerprint"]:
+        written = compare(flatten(stored.get("experiment", {})), flatten(fresh["experiment"]))
+        yield from written or ["a topology, trace or certificate file has changed"]
+    yield from compare(setting(stored), setting(fresh))

@@ -1,0 +1,1 @@
+"""Running the planned trials on a live testbed."""

@@ -1,0 +1,127 @@
+"""Makes one attempt on the live testbed and turns it into a row."""
+
+import socket
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import cycle
+
+from pqshake.drivers.base import Attempt, Driver, Outcome
+from pqshake.errors import RunError
+from pqshake.experiment import Cell
+from pqshake.network.model import Network
+from pqshake.plan import Trial
+from pqshake.testbed.bed import Testbed
+from pqshake.testbed.links import Flow, Wire
+
+# Below the kernel's ephemeral ports and above the servers'.
+_SOURCE_PORTS = range(10_000, 32_768)
+_ETHERNET_HEADER = 14
+
+
+@dataclass(frozen=True)
+class Result:
+    """An attempt, as its driver and the link saw it."""
+
+    trial: Trial
+    cell: Cell
+    outcome: Outcome
+    wire: Wire | None  # None where the link keeps no record of flows
+    called_ns: int
+
+
+_network_columns = cache(Network.columns)
+
+
+class Bench:
+    """The testbed with its drivers."""
+
+    def __init__(self, bed: Testbed, drivers: Mapping[str, Driver], origin_ns: int) -> None:
+        self.bed = bed
+        self.drivers = drivers
+        self.largest_frames: dict[int, int] = {}  # by MTU
+        self._origin_ns = origin_ns
+        self._machine = socket.gethostname()
+        self._ports = cycle(_SOURCE_PORTS)
+        self._ports_in_use: set[int] = set()
+
+    async def attempt(
+        self,
+        trial: Trial,
+        cell: Cell,
+        deadline_ms: float,
+        *,
+        replica: int = 0,
+        private: bool = False,
+        quiet_s: float = 0,
+        on_wake: Callable[[bool], None] | None = None,
+        preflight: bool = False,
+    ) -> Result:
+        """Make one connection. With `private` it has link state of its own, from its seed."""
+        bed, network, driver = self.bed, cell.network, self.drivers[cell.arm.protocol]
+        client, server = bed.clients[trial.client], bed.servers[trial.server]
+        port = next(port for port in self._ports if port not in self._ports_in_use)
+        source, destination = bed.addresses(network.transport, client, server)
+        attempt = Attempt(
+            trial=trial.id,
+            arm=cell.arm,
+            client=client,
+            server=server,
+            replica=replica,
+            source=source,
+            source_port=port,
+            destination=destination,
+            mtu=network.transport.mtu,
+            deadline_ms=deadline_ms,
+        )
+        self._ports_in_use.add(port)
+        links = network.links(bed.layout) if private else None
+        await bed.links.open(Flow(port, links, trial.seed, quiet_s, on_wake))
+        called_ns = time.monotonic_ns()
+        outcome = await (driver.preflight if preflight else driver.attempt)(attempt)
+        wire = await bed.links.close(port, outcome.end_ns)
+        await driver.release(attempt)
+        self._ports_in_use.remove(port)
+        if wire:
+            self._check_frame(wire.largest_frame, attempt)
+        return Result(trial, cell, outcome, wire, called_ns)
+
+    def _check_frame(self, size: int, attempt: Attempt) -> None:
+        self.largest_frames[attempt.mtu] = max(size, self.largest_frames.get(attempt.mtu, 0))
+        if size > attempt.mtu + _ETHERNET_HEADER:
+            raise RunError(
+                f"{attempt.arm.protocol} sent a frame of {size} bytes on a link whose MTU is"
+                f" {attempt.mtu}, so its losses would be wrong; raise network.mtu"
+            )
+
+    def identity(self, trial: Trial, cell: Cell) -> dict[str, object]:
+        """Return the columns that say which trial a row is."""
+        client = self.bed.clients[trial.client].name
+        planned = trial.role != "warmup"
+        return {
+            "trial": trial.id,
+            "block": trial.block if planned else None,
+            "repeat": trial.repeat if planned else None,
+            "seed": trial.seed if planned else None,
+            "role": trial.role,
+            "solo_of": trial.solo_of,
+            "host": self._machine,
+            "client": client,
+            "server": self.bed.servers[trial.server].name,
+            **cell.arm.columns(),
+            **_network_columns(cell.network, client),
+        }
+
+    async def row(self, result: Result) -> dict[str, object]:
+        """Return a result's row, once it is sure that no fault of the harness is behind it."""
+        outcome = result.outcome
+        if outcome.status != "ok":
+            await self.bed.processes.confirm_health()
+        return {
+            **self.identity(result.trial, result.cell),
+            "start_s": round((outcome.start_ns - self._origin_ns) / 1e9, 6),
+            "status": outcome.status,
+            **outcome.columns,
+            **(result.wire.columns if result.wire else {}),
+        }

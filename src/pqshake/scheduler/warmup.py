@@ -1,0 +1,68 @@
+"""Before the samples: prove that each arm works, warm its processes, and learn what it costs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from statistics import median
+
+from pqshake.experiment import Cell
+from pqshake.plan import Trial
+from pqshake.results import Row
+from pqshake.scheduler.bench import Bench, Result
+from pqshake.scheduler.pacer import Cost
+
+# However short the experiment's deadline, an arm gets this long to show that it works.
+DEADLINE_MS = 10_000.0
+
+# Beside a handshake this slow, a process's first use is lost in the noise.
+_SLOW_S = 0.1
+_LEAST = 4
+
+
+async def warm_up(
+    bench: Bench, cell: Cell, ids: Iterator[int], emit: Callable[[Row], None]
+) -> Cost | str:
+    """Return an arm's cost, or why it cannot work. The links must be clean."""
+    arm, bed = cell.arm, bench.bed
+    driver = bench.drivers[arm.protocol]
+    replicas = driver.site.replicas
+
+    async def once(index: int) -> Result:
+        client, server = index % len(bed.clients), index // replicas % len(bed.servers)
+        trial = Trial(next(ids), "warmup", 0, 0, 0, 0, client, server)
+        result = await bench.attempt(
+            trial, cell, driver.site.deadline_ms, replica=index % replicas, preflight=index == 0
+        )
+        emit(await bench.row(result))
+        return result
+
+    first = await once(0)
+    if first.outcome.status != "ok" and not arm.must_fail:
+        error = first.outcome.columns.get("error", "")
+        return (
+            f"no answer on a clean link: {error}"
+            if first.outcome.status == "timeout"
+            else str(error)
+        )
+
+    results = [await once(1)]
+    if _seconds(results[0]) < _SLOW_S:
+        every_process = max(len(bed.clients), len(bed.servers) * replicas)
+        results += [await once(index) for index in range(2, every_process + _LEAST)]
+    return _cost(results[-_LEAST:], driver.round_trips)
+
+
+def _seconds(result: Result) -> float:
+    return (result.outcome.end_ns - result.called_ns) / 1e9
+
+
+def _cost(results: Sequence[Result], round_trips: float) -> Cost:
+    cpu_s = median(map(_seconds, results))
+    wires = [result.wire for result in results if result.wire]
+    if not wires:
+        return Cost(cpu_s, cpu_s, 0, 0, round_trips)
+    return Cost(
+        cpu_s=cpu_s,
+        longest_silence_s=median(wire.longest_gap_s for wire in wires),
+        bytes_up=median(wire.columns["bytes_up"] for wire in wires),
+        bytes_down=median(wire.columns["bytes_down"] for wire in wires),
+        round_trips=round_trips,
+    )

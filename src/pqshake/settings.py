@@ -1,0 +1,150 @@
+"""An experiment's keys as written: the file, overridden by [full], overridden by --set."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pqshake.errors import InputError, suggest
+from pqshake.factors import flatten
+from pqshake.files import read_text
+from pqshake.resources import resource
+
+_SIZE_LIMIT = 1_000_000
+_PROSE_KEYS = ("title", "description")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One key's value, and where it was written."""
+
+    value: object
+    file: str  # the experiment file's name
+    label: str  # the key, as the user would look for it
+    base: Path  # where its relative paths start
+
+    def error(self, message: str) -> InputError:
+        """Return the error that blames this setting."""
+        return InputError(f"{self.file}, {self.label}: {message}")
+
+
+Table = dict[str, Setting]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Dotted keys, and the [[case]] tables that vary them together."""
+
+    table: Table
+    cases: list[Table] = field(default_factory=list)
+
+    def overridden_by(self, layer: "Settings") -> "Settings":
+        """Return these settings with a later layer on top, of the cases too."""
+
+        def without_replaced(table: Table, keys: Iterable[str]) -> Table:
+            replaced = set(keys)
+            for key in list(replaced):
+                network, _, name = key.partition(".")
+                replaced |= {f"{network}.up.{name}", f"{network}.down.{name}"}
+            return {key: setting for key, setting in table.items() if key not in replaced}
+
+        cases = layer.cases or [without_replaced(case, layer.table) for case in self.cases]
+        return Settings(without_replaced(self.table, layer.table) | layer.table, cases)
+
+    def as_toml(self) -> dict[str, Any]:
+        """Return the nested tables that a file with these settings would hold."""
+        document = _nest(self.table)
+        return document | ({"case": [_nest(case) for case in self.cases]} if self.cases else {})
+
+
+def _nest(table: Table) -> dict[str, Any]:
+    document: dict[str, Any] = {}
+    for key, setting in table.items():
+        *parents, name = key.split(".")
+        inner = document
+        for parent in parents:
+            inner = inner.setdefault(parent, {})
+        inner[name] = setting.value
+    return document
+
+
+def built_in() -> dict[str, Path]:
+    """Return the experiments that come with pqshake."""
+    return {path.stem: path for path in sorted(resource("experiments").glob("*.toml"))}
+
+
+def find(name: str) -> Path:
+    """Find an experiment by its built-in name or its path."""
+    path = built_in().get(name.casefold(), Path(name).expanduser())
+    if path.exists() and not path.is_dir():
+        return path
+    if path.suffix or "/" in name:
+        raise InputError(f"there is no experiment file {path}; check the path")
+    raise InputError(
+        f"unknown experiment '{name}'; {suggest(name, built_in())}. `pqshake list experiments`"
+        " shows them all."
+    )
+
+
+def read(path: Path, overrides: Iterable[str] = (), *, full: bool = False) -> Settings:
+    """Read an experiment file and apply the layers above it."""
+    try:
+        document = tomllib.loads(read_text(path, _SIZE_LIMIT))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f'{path.name} is not valid TOML: {error}. Text and quantities need quotes: delay = "5ms"'
+        ) from error
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    settings = _layer(document, path, "")
+    upper = _layer(_section(document, "full") or {}, path, "full.")
+    if full and _section(document, "full") is None:
+        raise InputError(f"{path.name} has no [full] table; leave out --full, or add one")
+    if full:
+        settings = settings.overridden_by(upper)
+    return settings.overridden_by(Settings(dict(assignments(overrides, path.name))))
+
+
+def assignments(overrides: Iterable[str], file: str) -> Iterable[tuple[str, Setting]]:
+    """Read `--set KEY=VALUE` options; commas make a list."""
+    for text in overrides:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        key = key.casefold()
+        setting = Setting(value, file, f"--set {key}", Path())
+        if not (key and equals):
+            raise setting.error("write KEY=VALUE, like --set network.loss=0%,5%")
+        if key not in _PROSE_KEYS:
+            items = [item.strip().strip("\"'") for item in value.strip("[]").split(",")]
+            items = [item for item in items if item]
+            setting = replace(setting, value=items[0] if len(items) == 1 else items)
+        yield key, setting
+
+
+def _section(document: Mapping[str, Any], name: str) -> Any:
+    return next((value for key, value in document.items() if key.casefold() == name), None)
+
+
+def _layer(document: object, path: Path, prefix: str) -> Settings:
+    def table_of(written: Mapping[str, Any], label: str) -> Table:
+        try:
+            flat = flatten(written)
+        except ValueError as error:
+            raise InputError(f"{path.name}: {error}") from error
+        return {
+            key: Setting(value, path.name, label + key, path.parent) for key, value in flat.items()
+        }
+
+    if not isinstance(document, dict):
+        raise InputError(f"{path.name}, full: write it as a table, under a line [full]")
+    cases = _section(document, "case")
+    if cases is not None and not (
+        isinstance(cases, list) and cases and all(isinstance(case, dict) for case in cases)
+    ):
+        raise InputError(f"{path.name}, {prefix}case: start each case with a line [[{prefix}case]]")
+    special = ("case",) if prefix else ("case", "full")
+    rest = {key: value for key, value in document.items() if key.casefold() not in special}
+    return Settings(
+        table_of(rest, prefix),
+        [table_of(case, f"{prefix}case {number}, ") for number, case in enumerate(cases or (), 1)],
+    )

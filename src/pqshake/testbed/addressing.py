@@ -1,0 +1,96 @@
+"""Addresses, routes and TCP settings of the hosts.
+
+Each distinct MTU, initial window and congestion control has a subnet of its own, whose route
+carries them. So trials with different settings interleave, and nothing changes during a run.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pqshake.errors import RunError
+from pqshake.network.model import Transport
+from pqshake.network.topology import Layout
+from pqshake.testbed import tools
+from pqshake.testbed.hosts import Host
+
+_OFFLOADS = ("tx", "rx", "sg", "tso", "gso", "gro")
+_DEFAULT_RECEIVE_WINDOW = 44  # segments: what Linux offers at first
+
+# None is recorded and left alone.
+_TCP: Mapping[str, object] = {
+    "tcp_no_metrics_save": 1,  # no trial learns from an earlier one
+    "tcp_syn_linear_timeouts": 0,  # SYNs at 0, 1, 3, 7 s, as on kernels that lack the setting
+    "tcp_syn_retries": 127,  # the deadline ends a trial, not the kernel
+    "tcp_synack_retries": 127,
+    "tcp_max_syn_backlog": 8192,
+    "tcp_syncookies": 0,
+    "tcp_fastopen": 0,
+    "tcp_ecn": 0,
+    "tcp_sack": 1,
+    "tcp_timestamps": 1,
+    "tcp_window_scaling": 1,
+    "tcp_early_retrans": 3,
+    "tcp_recovery": 1,
+    "tcp_rto_min_us": None,
+}
+
+
+def configure(
+    net: Any, layout: Layout, transports: Sequence[Transport]
+) -> tuple[dict[str, Host], dict[str, str]]:
+    """Set every host up. Return the hosts by name, and their TCP settings."""
+    if len(transports) > 256:
+        raise RunError("a run can have 256 combinations of mtu, initcwnd and congestion; split it")
+    hosts = {}
+    for number, node in enumerate(net.hosts, 1):
+        addresses = (f"10.{net}.{number // 256}.{number % 256}" for net in range(len(transports)))
+        hosts[node.name] = Host(node.name, node.pid, node.defaultIntf().name, tuple(addresses))
+        node.defaultIntf().ip = hosts[node.name].addresses[0]  # for Mininet's CLI
+
+    # The receiver must have room for the whole initial window, or raising that changes nothing.
+    buffer = max(131_072, *(4 * each.initcwnd * each.mtu for each in transports))
+    settings = {**_TCP, "tcp_rmem": f"4096 {buffer} {max(buffer, 6_291_456)}"}
+    recorded = {}
+    for name, host in hosts.items():
+        tools.run(
+            ["ethtool", "-K", host.interface, *(w for o in _OFFLOADS for w in (o, "off"))], host
+        )
+        recorded = tools.set_sysctls(host, {f"ipv4.{key}": each for key, each in settings.items()})
+        peers = [other for other in hosts if other != name and {name, other} & set(layout.servers)]
+        neighbours = [(hosts[peer], net[peer].MAC()) for peer in peers]
+        _apply(host, _commands(host, transports, neighbours))
+    return hosts, {key.removeprefix("ipv4."): value for key, value in recorded.items()}
+
+
+def _commands(
+    host: Host, transports: Sequence[Transport], neighbours: Sequence[tuple[Host, str]]
+) -> list[str]:
+    device = f"dev {host.interface}"
+    lines = ["link set dev lo up", f"link set {device} gso_max_segs 1", f"address flush {device}"]
+    for subnet, (address, transport) in enumerate(zip(host.addresses, transports, strict=True)):
+        window = max(transport.initcwnd, _DEFAULT_RECEIVE_WINDOW)
+        lines += [
+            f"address add {address}/32 {device}",
+            f"route add 10.{subnet}.0.0/16 {device} src {address} mtu {transport.mtu}"
+            f" initcwnd {transport.initcwnd} initrwnd {window} congctl {transport.congestion}",
+        ]
+    for peer, mac in neighbours:
+        lines += [
+            f"neighbour add {ip} lladdr {mac} {device} nud permanent" for ip in peer.addresses
+        ]
+    return lines
+
+
+def _apply(host: Host, commands: list[str]) -> None:
+    try:
+        tools.run(["ip", "-batch", "-"], host, "\n".join(commands) + "\n")
+    except RunError as error:
+        if "congestion" not in str(error):
+            raise
+        listing = Path("/proc/sys/net/ipv4/tcp_available_congestion_control")
+        have = listing.read_text().strip() if listing.exists() else "others"
+        raise RunError(
+            f"this kernel lacks a network.congestion that was asked for; it has {have}."
+            " Choose one of those, or load the module with `modprobe tcp_NAME`."
+        ) from error

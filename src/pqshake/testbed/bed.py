@@ -1,0 +1,140 @@
+"""A live testbed. It is only ever built inside the sandbox, and goes with it."""
+
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from pqshake.errors import RunError
+from pqshake.network.link import Link
+from pqshake.network.model import Network, Transport
+from pqshake.network.topology import Layout
+from pqshake.stack import Stack
+from pqshake.testbed import addressing, switch, tools, wiring
+from pqshake.testbed.emulator import Emulator
+from pqshake.testbed.hosts import Host
+from pqshake.testbed.links import Links
+from pqshake.testbed.netem import Netem
+from pqshake.testbed.processes import Supervisor
+
+_PRIORITY = 10
+_BRIDGE_NOTE = (
+    "The switches are Linux bridges, because Open vSwitch has neither its kernel module nor"
+    " /dev/net/tun here."
+)
+
+
+@dataclass(frozen=True)
+class Testbed:
+    """Mininet's hosts, and the links between them."""
+
+    __test__ = False
+
+    net: Any
+    layout: Layout
+    clients: Sequence[Host]
+    servers: Sequence[Host]
+    backend: Host | None
+    transports: Sequence[Transport]
+    links: Links
+    processes: Supervisor
+    work: Path
+    facts: dict[str, Any]  # for run.json
+
+    def addresses(self, transport: Transport, *hosts: Host) -> list[str]:
+        """Return the hosts' addresses whose routes carry those settings."""
+        subnet = self.transports.index(transport)
+        return [host.addresses[subnet] for host in hosts]
+
+    async def clear_links(self) -> None:
+        """Let everything without private state pass at once."""
+        await self.links.share([Link()] * len(self.layout.edges))
+
+    @asynccontextmanager
+    async def capture(self) -> AsyncIterator[Path]:
+        """Capture what the clients see. The file is complete after the block."""
+        path = Path(mkdtemp(dir=self.work)) / "capture.pcapng"
+        await self.links.capture(path)
+        try:
+            yield path
+        finally:
+            await self.links.capture(None)
+
+
+def by_testbed(networks: Sequence[Network]) -> list[list[Network]]:
+    """Group the networks that one testbed can serve: smaller ones use its first hosts."""
+    groups: dict[object, list[Network]] = {}
+    for network in networks:
+        largest = [each for each in networks if each.topology == network.topology]
+        layout = _largest_layout(largest)
+        own = network.layout
+        fits = all(
+            [own.edges[i] for i in route] == [layout.edges[i] for i in layout.routes.get(ends, ())]
+            for ends, route in own.routes.items()
+        )
+        size = None if fits else (network.clients, network.servers)
+        groups.setdefault((network.topology, network.backend, size), []).append(network)
+    return list(groups.values())
+
+
+def _size(networks: Sequence[Network]) -> tuple[int, int]:
+    return max(each.clients for each in networks), max(each.servers for each in networks)
+
+
+def _largest_layout(networks: Sequence[Network]) -> Layout:
+    return networks[0].topology.layout(*_size(networks))
+
+
+@asynccontextmanager
+async def open_testbed(
+    networks: Sequence[Network], stack: Stack, work: Path
+) -> AsyncIterator[Testbed]:
+    """Build the testbed for one group of `by_testbed`."""
+    if os.getpid() != 1:
+        raise RunError("a testbed can only be built inside the sandbox")
+    processes = Supervisor(Path(mkdtemp(dir=work)))
+    try:
+        yield await processes.guard(_build(networks, stack, work, processes))
+    finally:
+        await processes.close()
+
+
+async def _build(
+    networks: Sequence[Network], stack: Stack, work: Path, processes: Supervisor
+) -> Testbed:
+    layout = _largest_layout(networks)
+    transports = list(dict.fromkeys(network.transport for network in networks))
+    mtu = max(transport.mtu for transport in transports)
+    kind = switch.best_kind()
+    switches = await switch.switch_class(kind, processes, work)
+    topo = networks[0].topology.build(*_size(networks))
+    net, wire = wiring.build(topo, layout.edges, switches, mtu)
+    hosts, tcp = addressing.configure(net, layout, transports)
+
+    links: Links
+    if networks[0].backend == "netem":
+        links = Netem(wire, len(layout.edges))
+    else:
+        links = await Emulator.start(stack.tool("pqshake-link"), wire, layout, mtu, processes, work)
+    realtime = [tools.make_realtime(process.pid, _PRIORITY) for process in processes.on_path]
+    rootless = Path("/proc/self/uid_map").read_text().split()[2] == "1"
+    clients, servers = _size(networks)
+    return Testbed(
+        net=net,
+        layout=layout,
+        clients=[hosts[name] for name in layout.clients[:clients]],
+        servers=[hosts[name] for name in layout.servers[:servers]],
+        backend=hosts[layout.backend] if layout.backend else None,
+        transports=transports,
+        links=links,
+        processes=processes,
+        work=work,
+        facts={
+            "testbed": {"switch": kind, "rootless": rootless, "realtime": all(realtime)},
+            "host": {"tcp": tcp},
+            "notes": [_BRIDGE_NOTE] if kind == "bridge" else [],
+        },
+    )

@@ -1,0 +1,176 @@
+"""Prove the network: measure each requested delay, loss and rate before any trial relies on it."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from pqshake import units
+from pqshake.errors import RunError
+from pqshake.network.link import SIDES, Direction
+from pqshake.network.model import Network
+from pqshake.testbed import probe
+from pqshake.testbed.bed import Testbed
+from pqshake.testbed.hosts import Host
+
+_TRIES = 3  # a busy moment on the host is no reason to stop
+_PINGS = 15
+_LOSS_PACKETS = 1000
+_LOSS_STANDARD_ERRORS = 5
+_RATE_SECONDS = 0.05
+_FASTEST_PROBE_KBIT = 200_000
+
+
+@dataclass(frozen=True)
+class Check:
+    """A requested value beside the measured one."""
+
+    network: str
+    quantity: str
+    requested: float
+    measured: float
+    ok: bool
+    plainly_wrong: bool = False
+
+    def entry(self) -> dict[str, object]:
+        """Return it as `run.json` has it."""
+        return {
+            "network": self.network,
+            "quantity": self.quantity,
+            "requested": round(self.requested, 4),
+            "measured": round(self.measured, 4),
+            "ok": self.ok,
+        }
+
+    def __str__(self) -> str:
+        return (
+            f"{self.quantity} measures {self.measured:.4g} where {self.requested:.4g} was asked"
+            f" for ({self.network})"
+        )
+
+
+class Path:
+    """The way between one client and one server, under one network's settings."""
+
+    def __init__(self, bed: Testbed, network: Network, client: Host, server: Host) -> None:
+        self._bed = bed
+        self._links = network.links(bed.layout)
+        self._mtu = network.transport.mtu
+        ends = client, server
+        self._ends = list(zip(ends, bed.addresses(network.transport, *ends), strict=True))
+        self.route = [self._links[edge] for edge in bed.layout.routes[client.name, server.name]]
+
+    def directions(self, side: str) -> list[Direction]:
+        """Return the settings that a packet meets, going up or down."""
+        return [getattr(link, side) for link in self.route]
+
+    async def keep_only(self, *keys: str, seed: int = 0) -> None:
+        """Set the links to these of their settings, so that each is measured by itself."""
+        await self._bed.links.share([link.only(*keys) for link in self._links], seed)
+
+    async def train(self, side: str, count: int, **options: Any) -> probe.Train:
+        """Send datagrams up or down."""
+        source, destination = self._ends if side == "up" else self._ends[::-1]
+        return await asyncio.to_thread(probe.send_train, source, destination, count, **options)
+
+    async def rtt(self, _: int = 0) -> Check:
+        """Measure the round trip, with frames as large as the MTU allows."""
+        await self.keep_only("delay")
+        delays = [sum(each.delay for each in self.directions(side)) for side in SIDES]
+        options = {
+            "frame_bytes": self._mtu + 14,
+            "gap_s": 0.001,
+            "patience_s": 1 + max(delays) / 1e3,
+        }
+        trains = await asyncio.gather(*(self.train(side, _PINGS, **options) for side in SIDES))
+        if not all(train.arrived_ns for train in trains):
+            names = " and ".join(host.name for host, _ in self._ends)
+            raise RunError(f"no packet passes between {names}; try `pqshake doctor`")
+        requested, measured = sum(delays), sum(median(train.delays_ms) for train in trains)
+        error = abs(measured - requested)
+        label = f"delay {' up, '.join(f'{units.number(each)}ms' for each in dict.fromkeys(delays))}"
+        wrong = error > max(2, 0.1 * requested)
+        return Check(label, "rtt_ms", requested, measured, error <= max(1, 0.02 * requested), wrong)
+
+    async def loss(self, side: str, attempt: int) -> Check:
+        """Measure the share of packets lost one way."""
+        await self.keep_only("loss", seed=attempt)
+        models = [each.loss for each in self.directions(side)]
+        train = await self.train(side, _LOSS_PACKETS, patience_s=0.01 * 10**attempt)
+        requested = 1 - math.prod(1 - model.mean for model in models)
+        spread = math.sqrt(sum(model.variance(_LOSS_PACKETS) for model in models))
+        ok = abs(train.loss - requested) <= _LOSS_STANDARD_ERRORS * spread + 2 / _LOSS_PACKETS
+        label = "loss " + " and ".join(model.text for model in models)
+        return Check(label, f"loss_{side}_pct", 100 * requested, 100 * train.loss, ok, not ok)
+
+    async def rate(self, side: str, _: int) -> Check:
+        """Measure the rate at which a burst arrives."""
+        await self.keep_only("rate")
+        requested = min(each.rate for each in self.directions(side) if each.rate)
+        burst_bytes = requested * 1000 / 8 * _RATE_SECONDS
+        size = int(min(max(burst_bytes / 20, probe.SMALLEST_FRAME), self._mtu + 14))
+        count = int(min(max(burst_bytes / size, 2), 500))
+        patience_s = 1 + size * 8 / 1000 / requested * len(self.route)
+        train = await self.train(side, count, frame_bytes=size, patience_s=patience_s)
+        ok = abs(train.rate_kbit / requested - 1) <= 0.05
+        label = f"rate {units.number(requested)}kbit"
+        return Check(label, f"rate_{side}_kbit", requested, train.rate_kbit, ok)
+
+
+Measure = Callable[[int], Awaitable[Check]]
+
+
+def _measures(path: Path, mtu: int) -> dict[object, Measure]:
+    """Return what there is to measure on a path, each under a key that its equals share."""
+
+    def key(side: str, setting: str) -> object:
+        return side, setting, tuple(getattr(each, setting) for each in path.directions(side))
+
+    found: dict[object, Measure] = {(mtu, key("up", "delay"), key("down", "delay")): path.rtt}
+    for side in SIDES:
+        if any(each.loss.mean for each in path.directions(side)):
+            found[key(side, "loss")] = lambda attempt, side=side: path.loss(side, attempt)  # type: ignore[misc]
+        # Above this the probe could not fill the link.
+        if any(0 < (each.rate or 0) <= _FASTEST_PROBE_KBIT for each in path.directions(side)):
+            found[key(side, "rate")] = lambda attempt, side=side: path.rate(side, attempt)  # type: ignore[misc]
+    return found
+
+
+async def calibrate(bed: Testbed, networks: Sequence[Network]) -> dict[str, Any]:
+    """Return the checks and their warnings for `run.json`, or raise RunError for a wrong link."""
+    measures: dict[object, Measure] = {}
+    for network in networks:
+        for index, client in enumerate(bed.clients[: network.clients]):
+            path = Path(bed, network, client, bed.servers[index % network.servers])
+            measures = _measures(path, network.transport.mtu) | measures
+    checks = []
+    for measure in reversed(measures.values()):
+        for attempt in range(_TRIES):
+            if (check := await measure(attempt)).ok:
+                break
+        if check.plainly_wrong:
+            raise RunError(
+                f"the link is wrong: {check}. The machine may be too busy to emulate it; stop"
+                " other work, or run as root so that the link has real-time priority."
+            )
+        checks.append(check)
+    await bed.clear_links()
+    return {
+        "calibration": [check.entry() for check in checks],
+        "warnings": [
+            {"check": "network", "message": f"The link is slightly off: {check}."}
+            for check in checks
+            if not check.ok
+        ],
+    }
+
+
+def frames(largest: Mapping[int, int]) -> dict[str, Any]:
+    """Return the entries for the largest frame that trials sent under each MTU."""
+    checks = (
+        Check(f"mtu {mtu}", "largest_frame_bytes", mtu + 14, size, size <= mtu + 14)
+        for mtu, size in largest.items()
+    )
+    return {"calibration": [check.entry() for check in checks]}

@@ -1,0 +1,118 @@
+"""The links as `pqshake-link` provides them; see `native/link/control.h`."""
+
+import asyncio
+import socket
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from pqshake import messages
+from pqshake.errors import RunError
+from pqshake.network.link import SIDES, Direction, Link
+from pqshake.network.topology import Layout
+from pqshake.testbed import tools
+from pqshake.testbed.hosts import Host
+from pqshake.testbed.links import Flow, Links, Wire
+from pqshake.testbed.processes import Process, Supervisor
+from pqshake.testbed.wiring import wire_ports
+
+_COUNTS = [f"{count}_{side}" for count in ("packets", "drops", "bytes") for side in SIDES]
+
+
+class Emulator(Links):
+    """The running emulator."""
+
+    def __init__(self, process: Process, work: Path) -> None:
+        self._process = process
+        self._work = work
+        self._answers: deque[asyncio.Future[dict[str, str]]] = deque()
+        self._listeners: dict[int, Callable[[bool], None]] = {}
+        self._shapes: dict[Direction, int] = {}
+
+    @classmethod
+    async def start(
+        cls, program: Path, wire: Host, layout: Layout, mtu: int, processes: Supervisor, work: Path
+    ) -> Self:
+        """Start the emulator on the wire node, and tell it its links."""
+        process = await processes.start("the link emulator", wire, [program, str(mtu)], pipes=True)
+        processes.on_path.append(process)
+        emulator = cls(process, work)
+        processes.background(emulator._listen())
+        indexes = {name: index for index, name in tools.inside(wire, socket.if_nameindex)}
+        nearest = {route[0] for route in layout.routes.values()}
+        for edge in range(len(layout.edges)):
+            up, down = (indexes[port] for port in wire_ports(edge))
+            await emulator._ask("link", up=up, down=down, captured=int(edge in nearest))
+        return emulator
+
+    async def _listen(self) -> None:
+        while line := await self._process.read_line():
+            verb, fields = messages.decode(line)
+            if verb == "error":
+                raise RunError("the link emulator refused a command; please report this")
+            if verb != "ok":
+                if listener := self._listeners.get(int(fields["port"])):
+                    listener(verb == "awake")
+            elif not (answer := self._answers.popleft()).cancelled():
+                answer.set_result(fields)
+
+    def _ask(self, verb: str, **fields: object) -> asyncio.Future[dict[str, str]]:
+        self._answers.append(asyncio.get_running_loop().create_future())
+        self._process.send(messages.encode(verb, fields))
+        return self._answers[-1]
+
+    def _shape(self, direction: Direction) -> int:
+        if (number := self._shapes.get(direction)) is None:
+            number = self._shapes[direction] = len(self._shapes)
+            trace = None
+            if direction.trace:
+                trace = self._work / f"{direction.trace.sha256}.trace"
+                if not trace.exists():
+                    trace.write_text(direction.trace.text)
+            first, last = direction.drop or (0, 0)
+            self._ask(
+                "shape",
+                delay_ns=round(direction.delay * 1e6),
+                jitter_ns=round(direction.jitter * 1e6),
+                rate_bps=round((direction.rate or 0) * 1000),
+                queue=direction.queue,
+                to_bad=direction.loss.to_bad,
+                to_good=direction.loss.to_good,
+                loss_bad=direction.loss.loss_bad,
+                loss_good=direction.loss.loss_good,
+                drop_first=first,
+                drop_last=last,
+                trace=trace,
+            )
+        return number
+
+    def _lanes(self, links: Sequence[Link]) -> str:
+        return ",".join(
+            f"{edge}:{self._shape(link.up)}:{self._shape(link.down)}"
+            for edge, link in enumerate(links)
+        )
+
+    async def share(self, links: Sequence[Link], seed: int = 0) -> None:
+        await self._ask("share", seed=seed, lanes=self._lanes(links))
+
+    async def open(self, flow: Flow) -> None:
+        if flow.on_wake:
+            self._listeners[flow.port] = flow.on_wake
+        lanes = self._lanes(flow.links) if flow.links else None
+        quiet_ns = round(flow.quiet_s * 1e9)
+        await self._ask("open", port=flow.port, quiet_ns=quiet_ns, seed=flow.seed, lanes=lanes)
+
+    async def close(self, port: int, end_ns: int) -> Wire:
+        record = await self._ask("close", port=port, end_ns=end_ns)
+        self._listeners.pop(port, None)
+        columns: dict[str, float] = {key: int(record[key]) for key in _COUNTS}
+        columns["link_late_ms"] = int(record["late_ns"]) // 1000 / 1000
+        gap_s = int(record["longest_gap_ns"]) / 1e9
+        return Wire(columns, int(record["largest_frame"]), gap_s, record["timeline"])
+
+    async def capture(self, path: Path | None) -> None:
+        await self._ask("capture", path=path)
+
+    async def counters(self) -> Mapping[str, int]:
+        return {key: int(value) for key, value in (await self._ask("stats")).items()}

@@ -1,0 +1,53 @@
+"""What the scheduler asks of the emulated links, whichever backend provides them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pqshake.network.link import Link
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The packets of one trial."""
+
+    port: int  # the client's
+    links: Sequence[Link] | None  # its private settings; None to share the links' state
+    seed: int
+    quiet_s: float  # after so long a silence it is asleep
+    on_wake: Callable[[bool], None] | None  # told False when it falls asleep, True when it wakes
+
+
+@dataclass(frozen=True)
+class Wire:
+    """The record of a flow."""
+
+    columns: Mapping[str, float]
+    largest_frame: int
+    longest_gap_s: float
+    timeline: str  # see `pqshake.timeline`
+
+
+class Links(ABC):
+    """All the emulated links of a testbed, in the order of the layout's edges."""
+
+    @abstractmethod
+    async def share(self, links: Sequence[Link], seed: int = 0) -> None:
+        """Start the links afresh with these settings, for all packets without private state."""
+
+    @abstractmethod
+    async def open(self, flow: Flow) -> None:
+        """Get ready for a trial's packets."""
+
+    @abstractmethod
+    async def close(self, port: int, end_ns: int) -> Wire | None:
+        """End a flow. Return the record of its packets until `end_ns`, if one is kept."""
+
+    @abstractmethod
+    async def capture(self, path: Path | None) -> None:
+        """Start writing what the clients' interfaces see, as pcapng; or stop."""
+
+    @abstractmethod
+    async def counters(self) -> Mapping[str, int]:
+        """Return the totals so far: `sent`, and whatever else the backend counts."""

@@ -1,0 +1,91 @@
+"""Whether the machine and the emulator kept up while the trials ran."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pqshake.testbed import switch
+from pqshake.testbed.bed import Testbed
+
+# A trial needs a core, and the link most of another.
+_CORES_WANTED = 2
+_CORES_SPARE = 0.3
+_LATE_PCT = 1.0
+_LEAST_TICKS = 100  # below this the kernel's accounting is too coarse
+
+
+def _machine_ticks() -> dict[str, int]:
+    user, nice, system, idle, waiting, irq, soft, steal = map(
+        int, Path("/proc/stat").read_text().split()[1:9]
+    )
+    own = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):  # in the sandbox, these are all ours
+        with suppress(OSError):
+            own += sum(map(int, stat.read_text().rpartition(")")[2].split()[11:15]))
+    busy = user + nice + system + irq + soft
+    return {"all": busy + idle + waiting + steal, "other": busy - own, "steal": steal}
+
+
+@dataclass(frozen=True)
+class NoiseMeter:
+    """Counters as they stood before the first trial."""
+
+    bed: Testbed
+    before: Mapping[str, int]
+
+    @staticmethod
+    async def _counters(bed: Testbed) -> dict[str, int]:
+        return {**await bed.links.counters(), **_machine_ticks(), "lost": switch.frames_lost()}
+
+    @classmethod
+    async def start(cls, bed: Testbed) -> Self:
+        """Begin measuring."""
+        return cls(bed, await cls._counters(bed))
+
+    async def read(self) -> dict[str, Any]:
+        """Return the `noise` and `warnings` entries of `run.json`."""
+        now = await self._counters(self.bed)
+        change = {key: now[key] - self.before[key] for key in now}
+        return judge(change | {"late_max_ns": now.get("late_max_ns", 0)}, os.cpu_count() or 1)
+
+
+def judge(change: Mapping[str, int], cores: int) -> dict[str, Any]:
+    """Turn the counters' growth into figures and warnings."""
+    other, steal = (max(change[key], 0) / max(change["all"], 1) for key in ("other", "steal"))
+    # One or two frames may be inside a switch at the moment of counting.
+    lost = change.get("missed", 0) + (change["lost"] if change["lost"] > 2 else 0)
+    noise: dict[str, float] = {
+        "other_cpu_pct": round(100 * other, 1),
+        "steal_pct": round(100 * steal, 1),
+        "harness_drops": lost,
+        "link_packets": change["sent"],
+    }
+    warnings = {}
+    if "dropped" in change:
+        noise["link_drops"] = change["dropped"]
+    if "late" in change:
+        late_pct = noise["link_late_pct"] = round(100 * change["late"] / max(change["sent"], 1), 2)
+        noise["link_late_max_ms"] = round(change["late_max_ns"] / 1e6, 3)
+        if late_pct > _LATE_PCT:
+            warnings["emulator"] = (
+                f"The emulator could not keep up: {late_pct}% of packets left over 1 ms late, so"
+                " times are too long. Lower the rate or the load, or run as root on an idle machine."
+            )
+    if lost:
+        warnings["switch"] = (
+            f"The testbed could not keep up and lost {lost} packets that the experiment did not"
+            " ask it to lose. Set or lower network.rate, or lower the load."
+        )
+    free = cores * (1 - other - steal)
+    if change["all"] >= _LEAST_TICKS * cores and free < min(cores, _CORES_WANTED) - _CORES_SPARE:
+        warnings["host"] = (
+            f"The machine was busy: other work took {100 * (other + steal):.0f}% of its {cores}"
+            " cores, so times may be too long. Run again when it is idle."
+        )
+    return {
+        "noise": noise,
+        "warnings": [{"check": check, "message": text} for check, text in warnings.items()],
+    }

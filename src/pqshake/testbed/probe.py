@@ -1,0 +1,96 @@
+"""UDP trains between two hosts, stamped by the kernel, for measuring the links themselves."""
+
+import select
+import socket
+import struct
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pqshake.testbed import tools
+from pqshake.testbed.hosts import Host
+
+HEADERS = 42  # Ethernet, IP and UDP
+SMALLEST_FRAME = 60
+
+_SO_TIMESTAMPNS = 35
+_TIMESPEC = struct.Struct("qq")
+_NUMBER = struct.Struct("I")
+_BATCH = 32  # what any buffer on the way can hold
+
+
+@dataclass(frozen=True)
+class Train:
+    """When each datagram left and, by its number, when those that arrived did; in wall-clock ns."""
+
+    frame_bytes: int
+    sent_ns: list[int]
+    arrived_ns: dict[int, int]
+
+    @property
+    def delays_ms(self) -> list[float]:
+        """The one-way time of each datagram that arrived."""
+        return [(ns - self.sent_ns[number]) / 1e6 for number, ns in self.arrived_ns.items()]
+
+    @property
+    def loss(self) -> float:
+        """The share that never arrived."""
+        return 1 - len(self.arrived_ns) / len(self.sent_ns)
+
+    @property
+    def bursts(self) -> list[int]:
+        """The length of each run of losses."""
+        marks = "".join(" " if n in self.arrived_ns else "x" for n in range(len(self.sent_ns)))
+        return [len(run) for run in marks.split()]
+
+    @property
+    def rate_kbit(self) -> float:
+        """The rate at which frames arrived."""
+        times = sorted(self.arrived_ns.values())
+        span_ms = (times[-1] - times[0]) / 1e6 if times else 0
+        return (len(times) - 1) * self.frame_bytes * 8 / span_ms if span_ms else 0.0
+
+
+def _open(host: Host, address: str) -> socket.socket:
+    opened = tools.inside(host, lambda: socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+    opened.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+    opened.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 24)
+    opened.bind((address, 0))
+    return opened
+
+
+def send_train(
+    source: tuple[Host, str],
+    destination: tuple[Host, str],
+    count: int,
+    *,
+    frame_bytes: int = SMALLEST_FRAME,
+    gap_s: float = 0,
+    patience_s: float,
+) -> Train:
+    """Send datagrams one way. It ends when all have arrived, or none has for `patience_s`."""
+    train = Train(frame_bytes, [], {})
+    with _open(*source) as sender, _open(*destination) as receiver:
+        receiver.setblocking(False)
+        target = receiver.getsockname()
+
+        def receive(wait_s: float) -> bool:
+            if not select.select([receiver], [], [], wait_s)[0]:
+                return False
+            with suppress(BlockingIOError):
+                while True:
+                    data, control, _, _ = receiver.recvmsg(_NUMBER.size, 64)
+                    seconds, nanoseconds = _TIMESPEC.unpack(control[0][2])
+                    train.arrived_ns[_NUMBER.unpack(data)[0]] = seconds * 10**9 + nanoseconds
+            return True
+
+        for number in range(count):
+            payload = _NUMBER.pack(number).ljust(frame_bytes - HEADERS, b"\0")
+            train.sent_ns.append(time.time_ns())
+            sender.sendto(payload, target)
+            if gap_s or number % _BATCH == _BATCH - 1:
+                time.sleep(gap_s or 0.0001)
+                receive(0)
+        while len(train.arrived_ns) < count and receive(patience_s):
+            pass
+    return train
