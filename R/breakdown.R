@@ -126,12 +126,14 @@ summarise_tunnels <- function(analysis) {
   if (length(tunnels) == 0) {
     return(NULL)
   }
-  samples_with(analysis, c("tls_ms", "total_ms", "handshake_ms")) |>
-    filter(cell %in% tunnels, status == "ok", !is.na(total_ms)) |>
+  samples_with(analysis, c("handshake_ms", "request_ms", "total_ms")) |>
+    # A response fetched through the tunnel is in total_ms, but is no part of setting it up.
+    mutate(setup_ms = coalesce(handshake_ms + request_ms, total_ms)) |>
+    filter(cell %in% tunnels, status == "ok", !is.na(setup_ms)) |>
     group_by(cell) |>
     summarise(
-      tls_share_pct = known_quantile(100 * tls_ms / total_ms, 0.5),
-      across(c(tls_ms, handshake_ms, total_ms), \(x) known_quantile(x, 0.5))
+      tls_share_pct = known_quantile(100 * handshake_ms / setup_ms, 0.5),
+      across(c(handshake_ms, setup_ms), \(x) known_quantile(x, 0.5))
     )
 }
 

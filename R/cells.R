@@ -26,6 +26,7 @@ assign_cells <- function(trials, runs, factors) {
 
   cells <- trials[first, union(columns, intersect(derived_columns, names(trials)))] |>
     mutate(across(!any_of(c(core_arm_factors, "host", "loss")), as_numbers_if_all)) |>
+    mutate(across(where(is.character), undefuse)) |>
     with_columns("loss_burst")
   cells$found <- found[first]
   cells$run <- name_series(cells, runs, columns[-1])
@@ -71,7 +72,7 @@ name_runs <- function(runs) {
 sort_cells <- function(cells, runs, factors) {
   listed <- records(unlist(map(runs, setting, "arms"), recursive = FALSE))
   known <- intersect(factors$arm, names(listed))
-  as_text <- \(data) mutate(data[known], across(where(is.numeric), format_plain))
+  as_text <- \(data) mutate(data[known], across(everything(), \(x) undefuse(format_plain(x))))
   arm_keys <- key_of(cells, factors$arm)
   position <- match(key_of(as_text(cells), known), key_of(as_text(listed), known))
 

@@ -5,6 +5,10 @@ defuse <- function(text) {
   sub("^([=+@\t\r-])", "'\\1", as.character(text))
 }
 
+undefuse <- function(text) {
+  sub("^'([=+@-])", "\\1", text)
+}
+
 write_csv_table <- function(data, path) {
   data <- mutate(
     data,

@@ -72,6 +72,12 @@ read_trials <- function(path) {
       problems$actual[1], "'; correct the line"
     )
   }
+  if (anyDuplicated(trials$trial)) {
+    input_error(
+      path, " has trial ", trials$trial[anyDuplicated(trials$trial)], " twice. To compare runs, ",
+      "keep each in its own directory and name them all"
+    )
+  }
   as_tibble(trials) |>
     with_columns(count_columns, NA_integer_) |>
     with_columns(c("start_s", "delay_ms", "loss_pct", "rate_kbit", "bytes_up", "bytes_down")) |>

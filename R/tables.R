@@ -195,8 +195,8 @@ table_clients <- function(analysis) {
 table_tunnels <- function(analysis) {
   cell_table(
     analysis, summarise_tunnels(analysis),
-    `TLS (ms)` = format_number(tls_ms), `Control channel (ms)` = format_number(handshake_ms),
-    `First data packet (ms)` = format_number(total_ms), `TLS's share` = format_pct(tls_share_pct)
+    `TLS handshake (ms)` = format_number(handshake_ms), `Set-up (ms)` = format_number(setup_ms),
+    `TLS's share` = format_pct(tls_share_pct)
   )
 }
 

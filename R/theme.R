@@ -100,6 +100,7 @@ transformed_scale <- function(axis, transform, ...) {
 }
 
 tick_labels <- function(x) {
+  x <- signif(x, 8)
   ifelse(abs(x) >= 1000 & x %% 1 == 0, format_count(x), sub("-", minus, format_plain(x)))
 }
 

@@ -21,6 +21,24 @@ outcome_of <- function(failed, doubtful = FALSE) {
   case_when(failed ~ "failed", doubtful ~ "inconclusive", TRUE ~ "passed")
 }
 
+check_complete <- function(summary, run) {
+  if (!isTRUE(run[["complete"]])) {
+    return(check(
+      "complete", "failed", "The run was interrupted, so slow trials may be missing. ",
+      "Run it again with the same --out to finish it."
+    ))
+  }
+  # Only in a paired run has every cell the same number of trials.
+  planned <- if (setting(run, "paired", FALSE)) setting(run, "samples", 0) else 0
+  missing <- sum(pmax(planned - summary$n[!summary$unsupported], 0))
+  if (missing > 0) {
+    check(
+      "complete", "failed", count_of(missing, "planned trial is", "planned trials are"),
+      " not in trials.csv. Estimates without them are biased; restore the file."
+    )
+  }
+}
+
 compare_controls <- function(analysis, resampled) {
   cells <- analysis$cells
   controls <- resample_cells(take_samples(analysis, analysis$metric, "control"), cells)
@@ -231,12 +249,7 @@ check_result <- function(analysis, index) {
   cells <- analysis$cells
   own <- \(data) data[cells$result[data$cell] == index, ]
   bind_rows(
-    if (!isTRUE(run[["complete"]])) {
-      check(
-        "complete", "failed", "The run was interrupted, so slow trials may be missing. ",
-        "Run it again with the same --out to finish it."
-      )
-    },
+    check_complete(own(analysis$summary), run),
     check_control(own(analysis$control), cells),
     check_lanes(filter(analysis$lanes, result == index), run),
     check_drift(filter(analysis$drift, result == index), run),

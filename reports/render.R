@@ -1,4 +1,8 @@
 # What `pqshake report` runs. The request is a JSON file, so no path is ever parsed as code.
+
+# Most functions run once, so compiling them would take a third of the time and save none.
+invisible(compiler::enableJIT(0))
+
 request <- jsonlite::read_json(Sys.getenv("PQSHAKE_REQUEST"), simplifyVector = TRUE)
 source(request$loader)
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.table import Table
@@ -17,8 +18,9 @@ from rich.text import Text
 
 from pqshake import console, stack
 from pqshake.errors import InputError, RunError
+from pqshake.importing.trials import readable_trials
 from pqshake.resources import resource
-from pqshake.results import give_to_caller, read_run
+from pqshake.results import TRIALS_FILE, give_to_caller, read_run
 
 REPORT_FILE = "report.html"
 
@@ -43,8 +45,7 @@ def render(results: Sequence[Path], out: Path | None = None, template: Path | No
 
     It goes into `out`: by default the directory itself, or a new one for a comparison.
     """
-    for directory in results:
-        _check_run(directory)
+    runs = [_read_run(directory) for directory in results]
     if len({directory.resolve() for directory in results}) < len(results):
         raise InputError("a results directory is named twice; name each once")
     if out is None:
@@ -54,7 +55,10 @@ def render(results: Sequence[Path], out: Path | None = None, template: Path | No
 
     with tempfile.TemporaryDirectory(prefix="pqshake-report-") as name:
         scratch = Path(name)
-        trials = [directory / "trials.csv" for directory in results]
+        trials = [
+            readable_trials(directory, scratch / f"{index}.csv", complete=bool(run.get("complete")))
+            for index, (directory, run) in enumerate(zip(results, runs, strict=True))
+        ]
         failure = _run_r(results, trials, template, scratch)
         if failure is not None and template is not None:
             raise InputError(f"the template {template} did not render: {failure}")
@@ -68,9 +72,11 @@ def render(results: Sequence[Path], out: Path | None = None, template: Path | No
     return out / REPORT_FILE
 
 
-def _check_run(directory: Path) -> None:
-    if not isinstance(read_run(directory).get("design"), dict):
+def _read_run(directory: Path) -> dict[str, Any]:
+    run = read_run(directory)
+    if not isinstance(run.get("design"), dict):
         raise InputError(f"{directory}/run.json has no design; name a directory that pqshake wrote")
+    return run
 
 
 def _check_out(out: Path) -> None:
@@ -117,6 +123,8 @@ def _run_r(
         return finished.stderr.strip()[-2000:] or f"Rscript ended with status {finished.returncode}"
     reason = error_file.read_text(encoding="utf-8", errors="replace").strip()
     if finished.returncode == InputError.exit_status:
+        for directory, copy in zip(results, trials, strict=True):
+            reason = reason.replace(str(copy.absolute()), str(directory / TRIALS_FILE))
         raise InputError(reason)
     return reason
 

@@ -1,0 +1,119 @@
+"""The factors and options of an import, from `--set` or from a column of the file."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from pqshake import algorithms, units
+from pqshake.errors import InputError, suggest
+from pqshake.experiment import Options
+from pqshake.factors import reason
+from pqshake.network import loss
+
+Columns = dict[str, object]
+
+# Milliseconds in each unit of time.
+TIME_UNITS = {
+    **dict.fromkeys(("ns", "nsec", "nanoseconds"), Decimal("1e-6")),
+    **dict.fromkeys(("us", "μs", "usec", "microseconds"), Decimal("1e-3")),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), Decimal(1)),
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), Decimal(1000)),
+}
+
+
+def as_text(text: str) -> str:
+    """Return text that a spreadsheet will not run as a formula when it opens trials.csv."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+
+def known_name(find: Callable[[str], algorithms.Algorithm], text: str) -> str | None:
+    """Return an algorithm's canonical name, if pqshake has it."""
+    try:
+        return find(text).name
+    except ValueError:
+        return None
+
+
+def _loss(text: str) -> Columns:
+    model = loss.parse(text)
+    return {"loss": model.text, "loss_pct": 100 * model.mean, "loss_burst": model.burst}
+
+
+# Other tools measure algorithms and protocols that pqshake lacks, so any name is taken.
+FACTORS: dict[str, Callable[[str], Columns]] = {
+    "protocol": lambda text: {"protocol": as_text(text.casefold())},
+    "group": lambda text: {"group": known_name(algorithms.group, text) or as_text(text)},
+    "signature": lambda text: {
+        "signature": known_name(algorithms.signature, text) or as_text(text)
+    },
+    "auth": lambda text: {"auth": units.choice(text, ("server", "mutual"))},
+    "stack": lambda text: {"stack": as_text(text)},
+    "response": lambda text: {"response_bytes": units.size_bytes(text)},
+    "host": lambda text: {"host": as_text(text)},
+    "network.delay": lambda text: {"delay_ms": units.milliseconds(text)},
+    "network.loss": _loss,
+    "network.rate": lambda text: {"rate_kbit": units.kilobits(text)},
+}
+
+
+def _deadline(text: str) -> float:
+    if units.milliseconds(text) == 0:
+        raise ValueError("no attempt meets a deadline of 0; write it like '10s'")
+    return units.milliseconds(text)
+
+
+@dataclass
+class Settings:
+    """What `--set` says."""
+
+    factors: Columns = field(default_factory=dict)
+    baseline: Columns = field(default_factory=dict)
+    title: str | None = None
+    deadline_ms: float | None = None
+    margin: tuple[float, float] = Options().margin  # ms, percent
+    unit: str | None = None
+    decimal_mark: str | None = None
+
+    def take(self, key: str, text: str) -> None:
+        """Apply one setting, or raise ValueError."""
+        if key in FACTORS:
+            if "," in text and key in ("protocol", "group", "signature"):
+                raise ValueError("a file has one value of each factor; import the others apart")
+            self.factors |= FACTORS[key](text)
+        elif key.startswith("baseline."):
+            self.baseline |= FACTORS[key.removeprefix("baseline.")](text)
+        elif key == "title":
+            self.title = text
+        elif key == "deadline":
+            self.deadline_ms = _deadline(text)
+        elif key == "margin":
+            self.margin = Options.model_validate({key: text}).margin
+        elif key == "unit":
+            self.unit = units.choice(text, tuple(TIME_UNITS))
+        else:
+            self.decimal_mark = {"point": ".", "comma": ","}[units.choice(text, ("point", "comma"))]
+
+
+_KEYS = (
+    *FACTORS,
+    *(f"baseline.{key}" for key in ("protocol", "group", "signature", "auth", "stack")),
+    *("title", "deadline", "margin", "unit", "decimal"),
+)
+
+
+def read_settings(assignments: Iterable[str]) -> Settings:
+    """Read `KEY=VALUE` strings, or raise InputError."""
+    settings = Settings()
+    for assignment in assignments:
+        key, _, text = (part.strip() for part in assignment.partition("="))
+        key = key.casefold()
+        key = f"network.{key}" if f"network.{key}" in FACTORS else key
+        try:
+            if key not in _KEYS:
+                raise ValueError(f"unknown key; {suggest(key, _KEYS)}")
+            if not text:
+                raise ValueError("it has no value; write KEY=VALUE")
+            settings.take(key, text)
+        except ValueError as error:
+            raise InputError(f"--set {key}: {reason(error)}") from error
+    return settings

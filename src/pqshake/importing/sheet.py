@@ -1,0 +1,166 @@
+"""Delimited text as people save it: any delimiter and encoding, with titles and blank rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from pqshake import files, units
+from pqshake.errors import InputError
+from pqshake.importing.numbers import is_number
+
+LIMIT_BYTES = 10**9
+
+# What stands in place of a time when the attempt gave none.
+FAILURES = {
+    *("na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "fail", "failed", "failure"),
+    *("error", "-", "--", "\N{EN DASH}", "\N{EM DASH}"),
+}
+TIMEOUTS = {"timeout", "timed out", "inf", "+inf", "infinity"}
+
+_SAMPLE_ROWS = 200
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNIT_ALONE = re.compile(r"[(\[]?(ns|us|μs|ms|s|%|b|bytes)[)\]]?", re.IGNORECASE)
+
+Line = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table with a header. Its rows are read anew each time, so a large one is never held."""
+
+    path: Path
+    text: str
+    delimiter: str
+    header: list[str]
+    header_line: int
+
+    def rows(self) -> Iterator[Line]:
+        """Yield each row under the header with its line number, as wide as the header."""
+        width = len(self.header)
+        for number, cells in _split(self.path, self.text, self.delimiter):
+            if number <= self.header_line or _is_comment(cells) or cells == self.header:
+                continue
+            if any(cells[width:]):
+                raise self.error(
+                    number,
+                    f"{len(cells)} values under {width} headings; if the numbers have decimal"
+                    " commas, save the file with semicolons",
+                )
+            yield number, cells[:width] + [""] * (width - len(cells))
+
+    def error(self, line: int, problem: str, column: str | None = None) -> InputError:
+        """Return an error that names the place."""
+        where = f", column '{column}'" if column else ""
+        return InputError(f"{self.path}, line {line}{where}: {problem}")
+
+
+def read_text(path: Path) -> str:
+    """Read a text file in any usual encoding, or raise InputError."""
+    try:
+        with path.open("rb") as file:
+            if file.read(4) in _WORKBOOKS:
+                raise InputError(f"{path} is a workbook or an archive; save the sheet as CSV")
+        return files.read_text(path, LIMIT_BYTES)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def read_sheet(path: Path, text: str) -> Sheet:
+    """Find the delimiter and the header, or raise InputError."""
+    delimiter = _find_delimiter(path, text)
+    sample = list(islice(_split(path, text, delimiter), _SAMPLE_ROWS))
+    if not sample:
+        raise InputError(f"{path} is empty; it needs a header and a row for each attempt")
+    index = _find_header(path, sample)
+    line, header = sample[index]
+    if index > 0 and all(_UNIT_ALONE.fullmatch(cell) for cell in header if cell):
+        above = sample[index - 1][1]
+        header = header + [""] * (len(above) - len(header))
+        header = [
+            f"{name} ({unit.strip('()[]')})" if unit else name
+            for name, unit in zip(above, header, strict=False)
+        ]
+    return Sheet(path, text, delimiter, header, line)
+
+
+def _split(path: Path, text: str, delimiter: str) -> Iterator[Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    last = 0
+    try:
+        for row in reader:
+            cells = [_tidy(cell) for cell in row]
+            if any(cells):
+                yield last + 1, cells
+            last = reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{path}, line {last + 1}: {error}; look for an unclosed quote") from error
+
+
+def _tidy(cell: str) -> str:
+    if cell.isascii():
+        cell = cell.strip()
+    else:
+        cell = units.clean(re.sub("[\u200b-\u200f\u2060\ufeff]", "", cell))
+    # Spreadsheets keep a number as text in these two ways.
+    if cell[:1] in ("'", "=") and (kept := re.fullmatch(r"'([0-9.,]+)|=\"(.*)\"", cell)):
+        return kept[1] or kept[2]
+    return cell
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("# ") or cells[0] == "#"
+
+
+def _find_delimiter(path: Path, text: str) -> str:
+    start = text[:100_000]
+    if declared := re.match(r'"?sep=([^\w\n"])"?\n', start):
+        return declared[1]
+    lines = [line for line in start.split("\n")[:_SAMPLE_ROWS] if line.strip()]
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    # Commas come last, since they may be decimal marks.
+    for delimiter in "\t;|":
+        if 2 * sum(delimiter in line for line in unquoted) > len(lines):
+            return delimiter
+    commas = [line for line in unquoted if "," in line]
+    if commas and not all(re.fullmatch(r"[0-9.]+,[0-9]+", line.strip()) for line in commas):
+        return ","
+    rows = [cells for _, cells in islice(_split(path, start, " "), _SAMPLE_ROWS)]
+    spaced = sum(sum(map(is_number, cells)) > 1 for cells in rows)
+    return " " if 2 * spaced > len(rows) else "\t"
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or cell.casefold() in FAILURES | TIMEOUTS
+
+
+def _find_header(path: Path, sample: list[Line]) -> int:
+    """Return the index of the row of words that stands directly above the numbers."""
+    rows = [cells for _, cells in sample]
+    body = rows[len(rows) // 2 :]
+    votes = Counter[int]()
+    for cells in body:
+        votes.update({i: 1 if _is_value(cell) else -1 for i, cell in enumerate(cells) if cell})
+    numeric = [column for column, count in votes.items() if count > 0]
+
+    def under(cells: list[str]) -> list[str]:
+        return [cells[column] for column in numeric if column < len(cells) and cells[column]]
+
+    for index, cells in enumerate(rows[:-1]):
+        if cells and len(under(cells)) == len(numeric) and all(map(_is_value, filter(None, cells))):
+            raise InputError(
+                f"{path}, line {sample[index][0]}: the numbers have no header above them; add a"
+                " line that names each column"
+            )
+        words = sum(not _is_value(cell) for cell in under(cells))
+        if 2 * words >= len(numeric) > 0 and any(map(_is_value, under(rows[index + 1]))):
+            following = sum(not _is_value(cell) for cell in under(rows[index + 1]))
+            if following < words:
+                return index
+    raise InputError(f"{path} has no header with times under it; it needs a row for each attempt")
