@@ -6,6 +6,7 @@ A need is one of `NEEDS`. `ensure` provides a set of them and returns the `Stack
 import os
 from collections.abc import Iterable
 
+from pqshake.errors import RunError
 from pqshake.stack import nix, packages
 from pqshake.stack.installed import Stack
 from pqshake.stack.needs import NEEDS, closure
@@ -38,4 +39,9 @@ def ensure(needs: Iterable[str]) -> Stack:
         from pqshake.stack.installer import install
 
         install(absent, unbuilt)
+        if hidden := packages.absent(wanted, []):
+            raise RunError(
+                f"apt has installed {', '.join(package.name for package in hidden)}, yet they "
+                "cannot be found; if PATH has an R from elsewhere, install them in that one"
+            )
     return Stack({recipe.name: recipe.component() for recipe in recipes})

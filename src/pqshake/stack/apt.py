@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Sequence
 
 import click
@@ -32,7 +31,7 @@ def prepare(packages: Sequence[Package]) -> None:
                 f"`sudo systemctl disable --now {package.name}` turns it off."
             )
     by_hand = f"install them with `sudo apt-get install {names}` and run the command again"
-    asking = sys.stdin is not None and sys.stdin.isatty() and console.err.is_terminal
+    asking = _can_ask()
     if asking and not click.confirm("Install them?", default=True, err=True):
         raise RunError(f"nothing was installed; {by_hand}")
     if os.geteuid() != 0:
@@ -55,6 +54,10 @@ def install(packages: Sequence[Package]) -> None:
             f"apt could not install {' '.join(names)}; install them by hand, or use Nix. It said:\n"
             + "\n".join(done.stdout.splitlines()[-15:])
         )
+
+
+def _can_ask() -> bool:
+    return os.isatty(0) and os.isatty(2)
 
 
 def _available(name: str) -> bool:

@@ -16,12 +16,16 @@ from pqshake.stack.recipes import Recipe
 
 Advance = Callable[[int], None]
 
+# Each build uses every core. A few at once fill each other's pauses; more would only take memory.
+_STEPS_AT_ONCE = 3
+
 
 class _Steps:
     """Runs each step as soon as those before it have ended, and stops all if one fails."""
 
     def __init__(self, pool: ThreadPoolExecutor, progress: Progress) -> None:
         self.cancel = threading.Event()
+        self._slots = threading.Semaphore(_STEPS_AT_ONCE)
         self._pool = pool
         self._progress = progress
         self._steps: list[Future[None]] = []
@@ -50,8 +54,12 @@ class _Steps:
     ) -> None:
         for step in earlier:
             step.result()
-        if self.cancel.is_set():
-            raise cache.Cancelled
+        with self._slots:
+            if self.cancel.is_set():
+                raise cache.Cancelled
+            self._show(title, work, total)
+
+    def _show(self, title: str, work: Callable[[Advance], object], total: int | None) -> None:
         if not console.err.is_terminal:
             console.say(f"{title} ...")
         started = time.monotonic()

@@ -13,6 +13,7 @@ from pqshake.errors import RunError
 
 # `cargo info` downloads one crate without its dependencies, and came with this version.
 _OLDEST_CARGO = (1, 82)
+_VERSIONED_CARGOS = Path("/usr/bin")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Source:
 
 def find_cargo() -> str | None:
     """Return a cargo that is new enough; Ubuntu gives those a name with the version in it."""
-    versioned = sorted(Path("/usr/bin").glob("cargo-1.*"), reverse=True)
+    versioned = sorted(_VERSIONED_CARGOS.glob("cargo-1.*"), reverse=True)
     for cargo in filter(None, map(shutil.which, ["cargo", *map(str, versioned)])):
         said = subprocess.run([cargo, "--version"], capture_output=True, check=False).stdout
         version = re.match(rb"cargo (\d+)\.(\d+)", said)
