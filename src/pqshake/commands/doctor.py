@@ -15,6 +15,7 @@ from pqshake import console, stack
 from pqshake.errors import RunError
 from pqshake.stack import cache, nix, packages
 from pqshake.stack.needs import FOR_TESTS
+from pqshake.testbed import sandbox
 
 _STYLES = {"ok": "green", "note": "yellow", "absent": "dim", "broken": "bold red"}
 
@@ -36,7 +37,6 @@ def _works(*command: str) -> bool:
     try:
         return not subprocess.run(
             ["unshare", *as_root, "--net", "--mount", *command],
-            env=os.environ | {"PATH": packages.search_path()},
             capture_output=True,
             check=False,
         ).returncode
@@ -45,16 +45,15 @@ def _works(*command: str) -> bool:
 
 
 def _network() -> Iterator[Finding]:
-    isolated = _works("true")
-    yield _judge(
-        "namespaces",
-        isolated,
-        "as root" if os.geteuid() == 0 else "without root",
-        "cannot be made: use sudo, and in a container --privileged",
-        "broken",
-    )
-    if not isolated or not shutil.which("ip", path=packages.search_path()):
+    if not shutil.which("ip"):
+        yield Finding("namespaces", "absent", "not tried: `pqshake setup testbed` comes first")
         return
+    try:
+        sandbox.check()
+    except RunError as error:
+        yield Finding("namespaces", "broken", str(error))
+        return
+    yield Finding("namespaces", "ok", "as root" if os.geteuid() == 0 else "without root")
     yield _judge(
         "veth",
         _works("ip", "link", "add", "type", "veth"),
@@ -107,6 +106,7 @@ def command() -> None:
 
     What is absent is installed when an experiment first needs it.
     """
+    os.environ["PATH"] = packages.search_path()
     findings = [*_network(), *_timing(), *_parts()]
     table = Table.grid(padding=(0, 2))
     for finding in findings:
@@ -114,4 +114,4 @@ def command() -> None:
     console.out.print(table)
     for finding in findings:
         if finding.state == "broken":
-            raise RunError(f"no testbed can start here: {finding.subject} {finding.detail}")
+            raise RunError(f"no testbed can start here: see '{finding.subject}' above")

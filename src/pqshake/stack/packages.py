@@ -18,13 +18,19 @@ _SBIN = ("/usr/local/sbin", "/usr/sbin", "/sbin")
 _PROGRAMS: dict[str, dict[str, tuple[str, ...]]] = {
     "testbed": {
         "mininet": ("mnexec",),
-        "openvswitch-switch": ("ovs-vswitchd", "ovs-vsctl", "ovsdb-server", "ovsdb-tool"),
+        "openvswitch-switch": (
+            "ovs-vswitchd",
+            "ovs-vsctl",
+            "ovs-dpctl",
+            "ovsdb-server",
+            "ovsdb-tool",
+        ),
         "iproute2": ("ip", "tc"),
         "ethtool": ("ethtool",),
         "net-tools": ("ifconfig", "arp"),
         "iputils-ping": ("ping",),
         "procps": ("sysctl",),
-        "util-linux": ("unshare", "nsenter"),
+        "util-linux": ("unshare", "nsenter", "setpriv"),
         "mount": ("mount",),
     },
     "report": {"r-base-core": ("Rscript",), "pandoc": ("pandoc",)},
