@@ -1,5 +1,6 @@
 """`pqshake pcap`: packet captures become a results directory."""
 
+import gc
 import shlex
 from collections import Counter
 from pathlib import Path
@@ -51,6 +52,7 @@ def command(
     if len({capture.resolve() for capture in captures}) < len(captures):
         raise InputError("a capture is named twice, and would count twice; name each once")
     tshark = stack.ensure(["tshark"]).tool("tshark")
+    gc.set_threshold(100_000)  # millions of packets, and no cycles among them to look for
     found = []
     for capture in captures:
         with console.err.status(Text(f"Reading {capture.name}")):

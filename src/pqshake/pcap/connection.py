@@ -74,7 +74,7 @@ def connection(seen: Observation, captured_at: End, near_client: bool) -> Connec
         intervals = {column: ends for column, ends in intervals.items() if column not in _EXCHANGE}
         remarks = [*remarks, notes.EARLY_REQUEST]
     for column, (first, last) in intervals.items():
-        if first not in marks or last not in marks:
+        if first not in marks or last not in marks or marks[last].time_ns < marks[first].time_ns:
             continue
         if near_client or (marks[first].up and marks[last].up):
             times[column] = (marks[last].time_ns - marks[first].time_ns) / 1e6

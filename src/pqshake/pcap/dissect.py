@@ -112,8 +112,9 @@ def dissect(tshark: Tshark, batch: Sequence[Conversation], secrets: Secrets) -> 
     if not units:
         return
     names = _TLS_FIELDS + (_QUIC_FIELDS if quic else ())
+    read = tshark.fields if quic else tshark.numbers
     done = 0
-    for row in tshark.rows(capture, names, (*_OPTIONS, f"-otls.keylog_file:{keylog}")):
+    for row in read(capture, names, (*_OPTIONS, f"-otls.keylog_file:{keylog}")):
         units[done].fields = {name: value for name, value in zip(names, row, strict=True) if value}
         done += 1
     if done != len(units):

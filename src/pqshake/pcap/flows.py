@@ -9,13 +9,13 @@ from pqshake.pcap.packets import ACK, FIN, RST, SYN, Addressed, Endpoint, Packet
 _SECOND = 1_000_000_000
 _LINGER_NS = 3 * _SECOND
 _IDLE_NS = 150 * _SECOND  # above the longest retransmission timer, Linux's 120 s
-_SWEEP_PACKETS = 20_000
+_SWEEP_PACKETS = 500
 
 # Only the first exchange is timed, so the rest of a long transfer need not be held in memory.
 KEPT_BYTES = 16_000_000
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Flow:
     """The packets of one connection. `up`, here and elsewhere, is from client to server."""
 
@@ -61,10 +61,14 @@ class Flow:
         return self
 
 
+_Table = dict[tuple[bool, Endpoint, Endpoint], list[Flow]]
+
+
 def split_flows(packets: Iterable[Addressed]) -> Iterator[Flow]:
     """Yield each flow whose start was captured, soon after it is over."""
-    table: dict[tuple[bool, Endpoint, Endpoint], list[Flow]] = {}
-    for count, (tcp, source, destination, packet) in enumerate(packets, 1):
+    table: _Table = {}
+    unswept = 0
+    for tcp, source, destination, packet in packets:
         key = (tcp, source, destination) if source < destination else (tcp, destination, source)
         known = table.get(key, [])
         flow = (_tcp_flow if tcp else _udp_flow)(known, source, destination, packet)
@@ -72,14 +76,21 @@ def split_flows(packets: Iterable[Addressed]) -> Iterator[Flow]:
             if not flow.packets:
                 table.setdefault(key, known).append(flow)
             flow.add(source == flow.client, packet)
-        if count % _SWEEP_PACKETS == 0:
-            for key, flows in list(table.items()):
-                yield from (flow.settle() for flow in flows if flow.is_over(packet.time_ns))
-                flows[:] = (flow for flow in flows if not flow.is_over(packet.time_ns))
-                if not flows:
-                    del table[key]
+        unswept += 1
+        if unswept >= _SWEEP_PACKETS + 2 * len(table):
+            unswept = 0
+            yield from _sweep(table, packet.time_ns)
     while table:
         yield from (flow.settle() for flow in table.popitem()[1])
+
+
+def _sweep(table: _Table, now_ns: int) -> Iterator[Flow]:
+    over = [(key, flow) for key, flows in table.items() for flow in flows if flow.is_over(now_ns)]
+    for key, flow in over:
+        table[key].remove(flow)
+        if not table[key]:
+            del table[key]
+        yield flow.settle()
 
 
 def _tcp_flow(

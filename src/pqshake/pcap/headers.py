@@ -68,7 +68,7 @@ def quic_packets(data: bytes, id_length: int) -> Iterator[QuicPacket]:
 
 
 OPENVPN_CLIENT_RESETS = (7, 10)
-OPENVPN_CONTROL = (4, 8, 11)
+OPENVPN_CONTROL = (4, 11)
 OPENVPN_DATA = (6, 9)
 _SESSION_END = 9  # after the opcode and the session ID
 _REPLAY_GUARD = 8  # a counter and a time, with tls-auth and tls-crypt

@@ -27,6 +27,8 @@ def read_keylog(path: Path, warnings: list[str]) -> Secrets:
             f"{path} is not a key log: line {bad[0]} is not 'LABEL CLIENT_RANDOM SECRET'; "
             "give the file that SSLKEYLOGFILE or -keylogfile wrote"
         )
+    if not secrets:
+        warnings.append(f"{path.name} holds no secrets; the program may not have logged its keys.")
     if bad:
         warnings.append(
             f"{path.name} has lines that are not 'LABEL CLIENT_RANDOM SECRET' and were skipped "

@@ -1,6 +1,6 @@
 """Why a connection lacks a value. Each text continues "In 3 of 5 connections, "."""
 
-_KEYS = "give the key log with --keylog"
+_KEYS = "give their key log with --keylog"
 
 NO_SYN = "the SYN is not in the capture, so the times that start there are empty."
 NO_REQUEST = (
@@ -17,7 +17,10 @@ QUIC_WITHOUT_KEYS = (
     "first 1-RTT packet, and the signature, the request, the response, total_ms and the packet "
     f"counts are missing; {_KEYS}."
 )
-OPENVPN_WITHOUT_KEYS = f"there were no keys, so OpenVPN's signature is missing; {_KEYS}."
+HANDSHAKE_WITHOUT_KEYS = (
+    "there were no keys, so the signature is missing and an encrypted alert would go unnoticed; "
+    f"{_KEYS}."
+)
 FINISHED_UNSEEN = (
     "the handshake finished, but without keys it cannot be seen when, so handshake_ms and all "
     f"after it are empty; {_KEYS}."

@@ -63,7 +63,7 @@ class OpenvpnConversation:
 
     def _reassemble(self, packets: Sequence[Unit], header_bytes: int) -> None:
         messages: dict[tuple[bool, int], bytes] = {}
-        expected = {True: 1, False: 1}  # message 0 is the reset
+        expected = {True: 1, False: 1}  # message 0 is the hard reset
         for packet in packets:
             up = packet.up
             if packet.data[0] & 7 or packet.data[0] >> 3 not in headers.OPENVPN_CONTROL:
@@ -97,6 +97,6 @@ class OpenvpnConversation:
                 seen.reach("request", mark(self.first_data))  # as in a run: there is no response
             seen.finish("response", mark(self.first_data))
             if seen.handshake.group and not seen.handshake.signature:
-                seen.notes.append(notes.OPENVPN_WITHOUT_KEYS)
+                seen.notes.append(notes.HANDSHAKE_WITHOUT_KEYS)
         elif not records.fail_on_alert(self.records, seen):
             seen.stop("timeout", "no data packet was captured")

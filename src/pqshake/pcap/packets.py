@@ -33,7 +33,7 @@ _OPTIONS = (
     "-oudp.calculate_timestamps:false",
     "-oipv6.tso_support:true",
     # This pass needs no history, so tshark may forget it and stay small.
-    "-M200000",
+    "-M100000",
 )
 
 _DAMAGE = ("cut short", "corrupt", "decompress", "isn't a capture file")
@@ -68,7 +68,7 @@ def read_packets(tshark: Tshark, capture: Path, warnings: list[str]) -> Iterator
     """Yield the packets in the file's order. A damaged file ends early, with a warning."""
     frames = 0
     try:
-        for row in tshark.rows(capture, _FIELDS, _OPTIONS):
+        for row in tshark.fields(capture, _FIELDS, _OPTIONS):
             frames += 1
             if found := _parse(row):
                 yield found

@@ -36,14 +36,15 @@ def tabulate(captures: Sequence[Capture]) -> tuple[dict[str, Any], list[Row]]:
     connections = [each for capture in captures for each in capture.connections]
     first_ns = min(each.start_ns for each in connections)
     rows: list[Row] = []
-    notes: list[str] = []
+    notes: dict[str, list[str]] = defaultdict(list)
     for name, capture in zip(names, captures, strict=True):
         arms, borrowed = _arms(capture.connections)
         for each, arm in zip(capture.connections, arms, strict=True):
             start_s = round((each.start_ns - first_ns) / 1e9, 6)
             rows.append({"trial": len(rows) + 1, "start_s": start_s, "capture": name, **arm})
             rows[-1] |= _measures(each)
-        notes += (f"{name}: {note}" for note in _notes(capture, borrowed))
+        for note in _notes(capture, borrowed):
+            notes[note].append(name)
     factors = _arm_factors(rows)
     cells: dict[tuple[object, ...], list[Row]] = defaultdict(list)
     for row in rows:
@@ -72,7 +73,10 @@ def tabulate(captures: Sequence[Capture]) -> tuple[dict[str, Any], list[Row]]:
             {"check": "capture", "message": message}
             for message in dict.fromkeys(w for capture in captures for w in capture.warnings)
         ],
-        "notes": notes,
+        "notes": [
+            note[0].upper() + note[1:] if files == names else f"{', '.join(files)}: {note}"
+            for note, files in notes.items()
+        ],
     }
     return run, rows
 

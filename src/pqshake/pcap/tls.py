@@ -82,13 +82,17 @@ class TlsConversation:
 
     def _exchange(self, finished: Unit) -> None:
         seen = self.seen
-        end = self.records.index(finished)
-        data = [r for at, r in enumerate(self.records) if self._may_hold_data(r, at > end)]
+        later = set(self.records[self.records.index(finished) + 1 :])
+        if seen.handshake.resumed:  # with no certificate to send, the rest is early data
+            later |= {record for record in self.records if record.up and record is not finished}
+        data = [record for record in self.records if self._may_hold_data(record, record in later)]
         sent = [record for record in data if record.up]
         if not sent:
             if not records.fail_on_alert(self.records, seen):
                 seen.finish("handshake", mark(finished))
                 seen.notes.append(notes.NO_REQUEST)
+                if not self.has_keys:
+                    seen.notes.append(notes.HANDSHAKE_WITHOUT_KEYS)
         elif not all(map(self._is_decrypted, sent[:1] + [r for r in data if not r.up][:1])):
             if not records.fail_on_alert(self.records, seen):
                 seen.notes.append(notes.TLS_WITHOUT_KEYS)
@@ -97,12 +101,12 @@ class TlsConversation:
         elif seen.status == "ok" and not records.fail_on_alert(self.records, seen):
             tcp.explain_stop(self.tcp, seen, "before the response was complete")
 
-    def _may_hold_data(self, record: Unit, after_handshake: bool) -> bool:
+    def _may_hold_data(self, record: Unit, not_handshake: bool) -> bool:
         if not self.seen.handshake.tls_1_3:
             return record.data[0] == DATA
         if (known := records.content_type(record)) is not None:
             return known == DATA
-        return after_handshake and len(record.data) != records.SEALED_ALERT
+        return not_handshake and len(record.data) != records.SEALED_ALERT
 
     def _is_decrypted(self, record: Unit) -> bool:
         if self.seen.handshake.tls_1_3:

@@ -1,13 +1,21 @@
 """Runs tshark, unaffected by the user's Wireshark profile and locale."""
 
+import fcntl
 import os
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pqshake.errors import RunError
+
+# Enough for tshark to carry on while Python is busy elsewhere.
+_PIPE_BYTES = 1 << 20
+_COLUMN_LIMIT = 2047  # where tshark cuts a column, even inside a number
+
+Rows = Iterator[list[str]]
 
 
 class TsharkError(RunError):
@@ -25,12 +33,20 @@ class Tshark:
     program: Path
     work: Path
 
-    def rows(
-        self, capture: Path, fields: Sequence[str], options: Sequence[str]
-    ) -> Iterator[list[str]]:
+    def fields(self, capture: Path, names: Sequence[str], options: Sequence[str]) -> Rows:
         """Yield the fields of each frame, as tshark reads them."""
-        command = [str(self.program), "-n", "-r", str(capture.absolute()), "-T", "fields", *options]
-        command += [f"-e{field}" for field in fields]
+        output = ("-Tfields", *(f"-e{name}" for name in names))
+        return self._rows(capture, len(names), (*options, *output))
+
+    def numbers(self, capture: Path, names: Sequence[str], options: Sequence[str]) -> Rows:
+        """The same for numeric fields alone, as columns, which halves tshark 4.0's work."""
+        columns = ",".join(f'"{name}","%Cus:{name}:0:U"' for name in names)
+        output = ("-Ttabs", f"-ogui.column.format:{columns}")
+        for row in self._rows(capture, len(names), (*options, *output)):
+            yield [text if len(text) < _COLUMN_LIMIT else text.rpartition(",")[0] for text in row]
+
+    def _rows(self, capture: Path, width: int, options: Sequence[str]) -> Rows:
+        command = [str(self.program), "-n", "-r", str(capture.absolute()), *options]
         env = {**os.environ, "LC_ALL": "C", "WIRESHARK_CONFIG_DIR": str(self.work)}
         with (
             tempfile.TemporaryFile(dir=self.work) as log,
@@ -40,15 +56,17 @@ class Tshark:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 env=env,
-                encoding="latin-1",
+                bufsize=_PIPE_BYTES,
             ) as process,
         ):
             assert process.stdout is not None
+            with suppress(OSError):
+                fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
             try:
                 for line in process.stdout:
-                    row = line[:-1].split("\t")
+                    row = line[:-1].decode("latin-1").split("\t")
                     # Only a tshark that was killed leaves half a line, and its status says so.
-                    if len(row) == len(fields):
+                    if len(row) == width:
                         yield row
             except BaseException:
                 process.kill()
