@@ -41,9 +41,20 @@ def test_openvpn_is_mutual_unless_told_otherwise():
     assert (Arm(protocol="openvpn").auth, Arm().auth) == ("mutual", "server")
 
 
-def test_a_primitive_has_only_the_algorithm_that_its_operation_uses():
-    arm = Arm(protocol="primitive", operation="keygen", signature="mldsa44")
-    assert (arm.group, arm.signature) == ("", "mldsa44")
+@pytest.mark.parametrize(
+    ("operation", "keys", "expected"),
+    [
+        ("keygen", {"signature": "mldsa44"}, {("", "mldsa44")}),
+        ("keygen", {"group": "x448", "signature": "mldsa44"}, {("x448", ""), ("", "mldsa44")}),
+        ("verify", {"group": "x448", "signature": "mldsa44"}, {("", "mldsa44")}),
+        ("encapsulate", {"signature": "mldsa44"}, {("x25519", "")}),
+    ],
+)
+def test_a_primitive_has_only_the_algorithm_that_it_works_on(operation, keys, expected):
+    written = Arm.expand("operation", operation)
+    arms = {Arm(protocol="primitive", operation=each, **keys) for each in written}
+    assert {(arm.group, arm.signature) for arm in arms} == expected
+    assert {arm.operation for arm in arms} == {operation}
 
 
 @pytest.mark.parametrize(
@@ -56,8 +67,7 @@ def test_a_primitive_has_only_the_algorithm_that_its_operation_uses():
         ({"mode": "resumed"}, "the nearest is 'resume'"),
         ({"operation": "sign"}, "needs protocol primitive or command"),
         ({"protocol": "primitive", "group": "x448"}, "needs an `operation`"),
-        ({"protocol": "primitive", "operation": "sign", "group": "x448"}, "needs a `signature`"),
-        ({"protocol": "command", "operation": "genpkey"}, "either a `group` or a `signature`"),
+        ({"protocol": "primitive", "operation": "sign", "chain": 2}, "`chain` has no effect"),
         ({"certificate": "/nonexistent.pem"}, "cannot read /nonexistent.pem"),
     ],
 )

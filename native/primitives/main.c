@@ -1,6 +1,6 @@
 /* Times public-key operations in this process. Each line of input gets one line in answer:
  *
- *   time      name= type= [option=] [digest=] operation= repeats=   ->  done  ns=1,2,...
+ *   time      name= type= [option=] [digest=] operation= repeats= [cpu=1]  ->  done  ns=1,2,...
  *   describe  name= type= [option=]   ->  done  security_bits= [oid= public_key_bytes= ...]
  *
  * or `failed error=`. An algorithm, known by `name`, keeps its key pair from line to line.
@@ -69,14 +69,15 @@ static void answer_failure(void)
     printf("failed\terror=%s\n", reason ? reason : "the result is wrong");
 }
 
-static void time_operation(struct subject *subject, const struct operation *operation, int repeats)
+static void time_operation(struct subject *subject, const struct operation *operation, int repeats,
+                           clockid_t clock)
 {
     int64_t times_ns[REPEATS_MAX];
     for (int i = 0; i < repeats; i++) {
         bool ok = operation->prepare(subject);
-        int64_t start_ns = now_ns();
+        int64_t start_ns = clock_ns(clock);
         ok = ok && operation->run(subject);
-        times_ns[i] = now_ns() - start_ns;
+        times_ns[i] = clock_ns(clock) - start_ns;
         if (!ok || (operation->check && !operation->check(subject))) {
             answer_failure();
             return;
@@ -128,7 +129,8 @@ static bool serve(char *line)
     int64_t repeats;
     if (!operation || !fields_integer(&request, "repeats", 1, REPEATS_MAX, &repeats))
         return false;
-    time_operation(subject, operation, (int)repeats);
+    clockid_t clock = fields_text(&request, "cpu") ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
+    time_operation(subject, operation, (int)repeats, clock);
     return true;
 }
 

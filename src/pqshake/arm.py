@@ -21,9 +21,13 @@ CORE_COLUMNS = ("protocol", "group", "signature", "auth")
 
 _LONGEST_CHAIN = 4
 _LARGEST_RESPONSE_BYTES = 10 * 1024 * 1024
-_SUBJECTS = {
-    **dict.fromkeys(("encapsulate", "decapsulate"), "group"),
-    **dict.fromkeys(("sign", "verify"), "signature"),
+# What an operation works on. The others take either: "keygen" stands for "keygen of group" and
+# "keygen of signature", whichever of the two the experiment names.
+_EITHER = ("group", "signature")
+_SUBJECTS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("encapsulate", "decapsulate"), ("group",)),
+    **dict.fromkeys(("sign", "verify"), ("signature",)),
+    "version": (),
 }
 
 
@@ -43,6 +47,12 @@ def _chain(value: object) -> int | str:
     if len(issuers) > _LONGEST_CHAIN:
         raise ValueError(f"'{text}' has {len(issuers)} issuers; name at most {_LONGEST_CHAIN}")
     return "/".join(issuers)
+
+
+def _operation(value: object) -> str:
+    name, of, subject = units.clean(value).partition(" of ")
+    name = units.choice(name, (*OPERATIONS["primitive"], *OPERATIONS["command"]))
+    return f"{name} of {units.choice(subject, _EITHER)}" if of else name
 
 
 def _response(value: object) -> int:
@@ -85,7 +95,7 @@ class Arm(BaseModel):
     certificate: Annotated[Path | None, _file(pem.read_chain)] = None
     key: Annotated[Path | None, _file(pem.read_key)] = None
     ca: Annotated[Path | None, _file(pem.read_certificates)] = None
-    operation: Annotated[str, _one_of(*OPERATIONS["primitive"], *OPERATIONS["command"])] = ""
+    operation: Annotated[str, BeforeValidator(_operation)] = ""
 
     @model_validator(mode="after")
     def _settle(self) -> Self:
@@ -115,28 +125,21 @@ class Arm(BaseModel):
 
     def _from_operation(self) -> Mapping[str, object]:
         valid = OPERATIONS.get(self.protocol)
+        operation, _, subject = self.operation.partition(" of ")
         if not valid:
-            if self.operation:
+            if operation:
                 raise ValueError(f"`operation` needs protocol {' or '.join(OPERATIONS)}")
             return {}
-        if self.operation not in valid:
+        if operation not in valid:
             raise ValueError(f"protocol {self.protocol} needs an `operation`: {', '.join(valid)}")
         unused = {"auth", "response", "mode", "certificate"}
-        for key in sorted(unused if self.operation == "s_client" else unused | {"chain", "fault"}):
+        for key in sorted(unused if operation == "s_client" else unused | {"chain", "fault"}):
             if getattr(self, key) != type(self).model_fields[key].default:
-                raise ValueError(f"`{key}` has no effect on {self.operation}; leave it out")
-        given = [
-            key
-            for key in ("group", "signature")
-            if key in self.model_fields_set and getattr(self, key)
-        ]
-        subject = _SUBJECTS.get(self.operation) or (given[0] if len(given) == 1 else None)
-        if self.operation == "version":
-            return {"group": "", "signature": ""}
-        if subject not in given:
-            wanted = f"a `{subject}`" if subject else "either a `group` or a `signature`"
-            raise ValueError(f"operation {self.operation} needs {wanted}; pair them in a [[case]]")
-        return {"signature" if subject == "group" else "group": ""}
+                raise ValueError(f"`{key}` has no effect on {operation}; leave it out")
+        subjects = _SUBJECTS.get(operation, _EITHER)
+        written = [key for key in subjects if key in self.model_fields_set] or subjects
+        kept = [subject] if subject in written else written[:1]
+        return {"operation": operation} | {key: "" for key in _EITHER if key not in kept}
 
     @staticmethod
     def expand(key: str, value: object) -> list[object]:
@@ -145,6 +148,8 @@ class Arm(BaseModel):
             return [found.name for found in algorithms.select_groups(str(value))]
         if key == "signature":
             return [found.name for found in algorithms.select_signatures(str(value))]
+        if key == "operation" and " of " not in (name := _operation(value)):
+            return [f"{name} of {subject}" for subject in _EITHER]
         return [value]
 
     def columns(self) -> dict[str, object]:

@@ -21,11 +21,15 @@ class Primitives:
         self._process = process
         self._stack = stack
 
-    async def times_ms(self, algorithm: Algorithm, operation: str, repeats: int) -> list[float]:
-        """Run an operation several times, and return the time of each."""
+    async def times_ms(
+        self, algorithm: Algorithm, operation: str, repeats: int, *, cpu: bool = False
+    ) -> list[float]:
+        """Run an operation several times, and return the time, or the CPU time, of each."""
         times: list[float] = []
         while left := min(repeats - len(times), _MOST_REPEATS):
-            answer = await self._ask("time", algorithm, operation=operation, repeats=left)
+            answer = await self._ask(
+                "time", algorithm, operation=operation, repeats=left, cpu=cpu or None
+            )
             times += [int(time_ns) / 1e6 for time_ns in answer["ns"].split(",")]
         return times
 

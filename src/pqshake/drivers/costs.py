@@ -110,15 +110,15 @@ def operations(arm: Arm) -> Counter[tuple[algorithms.Algorithm, str]]:
 
 
 async def crypto_ms(site: Site, arm: Arm) -> float:
-    """Return the sum of the median times of a handshake's public-key operations, each run alone."""
+    """Return the summed median CPU times of a handshake's public-key operations, run alone."""
     total_ms = 0.0
     async with primitives(site.stack, arm.stack) as tool:
         for (algorithm, operation), count in operations(arm).items():
             key = (site.work, arm.stack, algorithm.name, operation)
             if key not in _operation_ms:
-                times = await tool.times_ms(algorithm, operation, 1)
+                times = await tool.times_ms(algorithm, operation, 1, cpu=True)
                 repeats = min(int(_OPERATION_BUDGET_MS / times[0]), _MOST_REPEATS)
-                times += await tool.times_ms(algorithm, operation, repeats)
+                times += await tool.times_ms(algorithm, operation, repeats, cpu=True)
                 _operation_ms[key] = statistics.median_low(times)
             total_ms += count * _operation_ms[key]
     return round(total_ms, 4)

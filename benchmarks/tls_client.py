@@ -1,0 +1,82 @@
+"""What the TLS timing client adds to a bare OpenSSL loop: python benchmarks/tls_client.py
+
+The two take turns against one nginx on loopback, where the client's share of the time is largest.
+"""
+
+import asyncio
+import os
+import random
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from pqshake import pki, stack
+from pqshake.arm import Arm
+from pqshake.drivers import costs
+from pqshake.drivers.base import Site
+from pqshake.drivers.tls import TlsDriver
+from pqshake.local.loopback import loopback_site
+from pqshake.resources import resource
+
+LIMIT = 1.05
+CONNECTIONS = 1000
+ARMS = [
+    Arm(group="x25519", signature="ed25519"),
+    Arm(group="mlkem768", signature="mldsa65"),
+    Arm(group="X25519MLKEM768", signature="mldsa65"),
+]
+
+
+def compile_bare_client(site: Site) -> Path:
+    prefix, program = site.stack.tool("openssl").parent.parent, site.work / "bare_client"
+    source = Path(__file__).with_name("bare_client.c")
+    flags = ["-O2", "-Wall", "-Wextra", "-Werror", f"-I{resource('native')}", f"-I{prefix}/include"]
+    libraries = [f"-L{prefix}/lib", "-lssl", "-lcrypto"]
+    subprocess.run(
+        [os.environ.get("CC", "cc"), *flags, source, "-o", program, *libraries], check=True
+    )
+    return program
+
+
+async def medians_ms(site: Site, driver: TlsDriver, program: Path, arm: Arm) -> list[float]:
+    credentials, _ = await pki.shared(site.stack, site.work).prepare([arm])
+    port, held = driver.nginx.port(arm, 0), credentials[arm]
+    command = [program, str(port), arm.group, arm.signature, held.client_trusts, held.host_name]
+    bare = await site.processes.start(
+        "the bare client", None, command, site.stack.env(), pipes=True
+    )
+
+    async def time_ours() -> float:
+        outcome = await driver.attempt(costs.loopback(site, arm))
+        return float(str(outcome.columns["total_ms"]))
+
+    async def time_bare() -> float:
+        bare.send(b"\n")
+        return int(await bare.read_line()) / 1e6
+
+    times: dict[object, list[float]] = {time_ours: [], time_bare: []}
+    turns = [time_ours, time_bare] * CONNECTIONS
+    random.Random(1).shuffle(turns)
+    for connect in turns:
+        times[connect].append(await connect())
+    return [statistics.median(each) for each in times.values()]
+
+
+async def main() -> int:
+    ratios = []
+    async with loopback_site(stack.ensure(["tls"]), deadline_ms=10_000) as site:
+        driver, program = TlsDriver(site), compile_bare_client(site)
+        await driver.start(ARMS)
+        for arm in ARMS:
+            ours, bare = await site.processes.guard(medians_ms(site, driver, program, arm))
+            ratios.append(ours / bare)
+            print(
+                f"{arm.group:15} {arm.signature:8} pqshake {ours:.3f} ms, bare {bare:.3f} ms,"
+                f" ratio {ratios[-1]:.3f} (limit {LIMIT})"
+            )
+    return int(max(ratios) > LIMIT)
+
+
+if __name__ == "__main__":
+    sys.exit(asyncio.run(main()))

@@ -1,0 +1,46 @@
+"""`protocol = "primitive"`: one public-key operation, timed in-process."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+
+from pqshake.arm import Arm
+from pqshake.drivers.base import Site
+from pqshake.local.timer import Timer
+from pqshake.primitives import Primitives, primitives
+from pqshake.results import Row
+from pqshake.tools import ToolError
+
+
+class PrimitiveTimer(Timer):
+    """One `pqshake-primitives` for each stack, which keeps every algorithm's key pair."""
+
+    report = "primitives"
+
+    def __init__(self, site: Site, cleanup: AsyncExitStack) -> None:
+        super().__init__(site, cleanup)
+        self._tools: dict[str, Primitives] = {}
+
+    async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
+        """Try each arm once. Return those that cannot work, each with the reason."""
+        for stack in {arm.stack for arm in arms}:
+            tool = primitives(self.site.stack, stack)
+            self._tools[stack] = await self.cleanup.enter_async_context(tool)
+        unsupported = {}
+        for arm in arms:
+            try:
+                await self._times_ms(arm, 1)
+            except ToolError as error:
+                unsupported[arm] = f"OpenSSL refuses {arm.operation}: {error}"
+        return unsupported
+
+    async def _times_ms(self, arm: Arm, repeats: int) -> list[float]:
+        return await self._tools[arm.stack].times_ms(arm.uses()[0], arm.operation, repeats)
+
+    async def sample(self, arm: Arm, repeats: int) -> list[Row]:
+        """Return the outcome columns of that many runs. One failure spoils them all."""
+        try:
+            # The first run brings the code back into the caches after the other algorithms.
+            _, *times = await self._times_ms(arm, 1 + repeats)
+        except ToolError as error:
+            return [{"status": "failed", "error": str(error)}] * repeats
+        return [{"status": "ok", "total_ms": time_ms} for time_ms in times]
