@@ -10,7 +10,7 @@ from pqshake.network.model import Network
 from pqshake.results import COLUMNS
 
 _CORE_NETWORK = ("delay_ms", "loss", "loss_pct", "rate_kbit")
-_MEASURES = ("client_cpu_ms", "link_late_ms")
+_MEASURES = ("client_port", "client_cpu_ms", "link_late_ms")
 _DERIVED = ("_pct", "_burst")
 
 
@@ -37,11 +37,12 @@ class Design:
     def network_columns(self) -> list[str]:
         """The columns that describe networks."""
         rows = (
-            network.columns(client)
+            network.columns(*ends)
             for network in self._experiment.networks
-            for client in network.layout.clients[: network.clients]
+            for ends in network.pairs
         )
-        return _in_use(rows, Network.of({}).columns(), _CORE_NETWORK)
+        target = ["target"] if self._experiment.options.target else []
+        return _in_use(rows, Network.of({}).columns(), _CORE_NETWORK) + target
 
     @property
     def columns(self) -> list[str]:
@@ -54,6 +55,15 @@ class Design:
         """Return an arm's values in the columns in use."""
         columns = arm.columns()
         return {key: columns[key] for key in self.arm_columns}
+
+    def network_values(self, network: Network, *ends: str) -> dict[str, object]:
+        """Return a network's values in the columns in use. A real one's are unknown."""
+        columns: dict[str, object]
+        if target := self._experiment.options.target:
+            columns = {"load_per_s": network.load, "target": str(target)}
+        else:
+            columns = network.columns(*ends)
+        return {key: columns.get(key) for key in self.network_columns}
 
     def describe(self) -> dict[str, Any]:
         """Return what a report needs to know about the experiment."""
@@ -69,6 +79,7 @@ class Design:
             "deadline_ms": options.deadline,
             "samples": max(map(experiment.samples_of, experiment.networks)),
             "paired": experiment.paired,
+            "ramp": options.ramp,
             "margin_ms": options.margin[0],
             "margin_pct": options.margin[1],
             "report": options.report,

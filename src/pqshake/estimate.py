@@ -57,7 +57,7 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
     arm, network = cell.arm, cell.network
     group, *signatures = arm.uses()
     chain = sum(each.public_key_bytes + 2 * (each.signature_bytes or 0) for each in signatures)
-    chain *= len(arm.issuers) / len(signatures)
+    chain *= len(arm.issuers) / max(len(signatures), 1)
     up = 800 + group.public_key_bytes + (chain if arm.auth == "mutual" else 0)
     down = 1200 + (group.ciphertext_bytes or 0) + chain + 1.05 * arm.response
     cost = Cost(_cpu_s(arm), 0, up, down, driver_for(arm.protocol).round_trips)

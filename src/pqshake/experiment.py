@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, PlainValidator
 
 from pqshake import settings as written
+from pqshake import target as targets
 from pqshake import units
 from pqshake.arm import OPERATIONS, Arm
 from pqshake.errors import InputError
@@ -19,12 +20,13 @@ from pqshake.network.link import link_readers
 from pqshake.network.model import Network, network_readers
 from pqshake.resources import resource
 from pqshake.settings import Setting, Settings, Table
+from pqshake.target import Target
 
 T = TypeVar("T")
 
 CELLS_LIMIT = 50_000
 TRIALS_LIMIT = 100_000_000
-_NETWORK = "network."
+_NETWORK, _BASELINE = "network.", "baseline."
 
 
 def _span(least_ms: float, most_ms: float) -> PlainValidator:
@@ -40,6 +42,10 @@ def _margin(value: object) -> tuple[float, float]:
     times = [units.milliseconds(part) for part in parts if not part.endswith("%")]
     shares = [units.percent(part) for part in parts if part.endswith("%")]
     return max(times, default=0.0), max(shares, default=0.0)
+
+
+def _switch(value: object) -> bool:
+    return units.choice(value, ("true", "false")) == "true"
 
 
 def _load(value: object, _: Path) -> float | None:
@@ -58,7 +64,9 @@ class Options(BaseModel):
     samples: Annotated[int, PlainValidator(lambda v: units.whole(v, 1, 10_000_000))] = 100
     seed: Annotated[int, PlainValidator(lambda v: units.whole(v, 0, 2**63 - 1))] = 1
     deadline: Annotated[float, _span(1, 600_000)] = 10_000.0
-    duration: Annotated[float, _span(10, 86_400_000)] = 10_000.0  # of each cell under `load`
+    duration: Annotated[float | None, _span(10, 86_400_000)] = None  # of each cell under `load`
+    ramp: Annotated[bool, PlainValidator(_switch)] = False
+    target: Annotated[Target | None, PlainValidator(targets.parse)] = None
     margin: Annotated[tuple[float, float], PlainValidator(_margin)] = (1.0, 5.0)  # ms, percent
     report: Annotated[str, PlainValidator(_template)] = "default"
 
@@ -115,7 +123,7 @@ class Experiment:
     def samples_of(self, network: Network) -> int:
         """Return how many samples each cell on a network has: every client makes as many."""
         wanted = self.options.samples
-        if network.load:
+        if network.load and self.options.duration:
             wanted = max(1, round(network.load * self.options.duration / 1000))
         return math.ceil(wanted / network.clients) * network.clients
 
@@ -123,21 +131,55 @@ class Experiment:
 def load(name: str, overrides: Iterable[str] = (), *, full: bool = False) -> Experiment:
     """Read an experiment by its built-in name or its path, or raise InputError."""
     path = written.find(name)
-    settings = written.read(path, overrides, full=full)
+    return _build(written.read(path, overrides, full=full), path.stem, path.name)
+
+
+def restore(run: Mapping[str, Any]) -> Experiment:
+    """Return the experiment that a `run.json` records, or raise InputError."""
+    return _build(written.from_toml(run["experiment"], Path("run.json")), run["name"], "run.json")
+
+
+def _build(settings: Settings, name: str, file: str) -> Experiment:
     whole = Readers.of(Options) | Readers.of(Arm).under("baseline")
+    whole |= Readers(target_ca=targets.read_ca)
     readers = whole | Readers.of(Arm) | network_readers().under("network") | Readers(load=_load)
 
     fixed = {key: _one(key, each, readers) for key, each in settings.table.items() if key in whole}
     options = {key: value for key, value in fixed.items() if key in Options.model_fields}
+    cells = _cells(settings, readers, whole, file)
+    if "target" in options:
+        options["target"] = replace(options["target"], ca=fixed.get("target_ca"))
+        cells = _aimed_at_target(cells, settings)
     experiment = Experiment(
-        name=path.stem,
-        options=Options.model_construct(**{"title": path.stem, **options}),
-        baseline={k.removeprefix("baseline."): v for k, v in fixed.items() if k not in options},
-        cells=_cells(settings, readers, whole, path.name),
+        name=name,
+        options=Options.model_construct(**{"title": name, **options}),
+        baseline={
+            k.removeprefix(_BASELINE): v for k, v in fixed.items() if k.startswith(_BASELINE)
+        },
+        cells=cells,
         resolved=settings.as_toml(),
     )
-    _check(experiment, settings, path.name)
+    _check(experiment, settings, file)
     return experiment
+
+
+def _aimed_at_target(cells: Sequence[Cell], settings: Settings) -> list[Cell]:
+    """Refuse what only our own servers and links can do, and default to a gentle rate."""
+    for table in (settings.table, *settings.cases):
+        for key, setting in table.items():
+            ours = key in Arm.model_fields and key not in ("group", "signature", "stack")
+            same = ours and all(getattr(c.arm, key) == getattr(Arm(), key) for c in cells)
+            if key.startswith(_NETWORK) or (ours and not same):
+                raise setting.error("a target is a TLS server on the real network; remove this key")
+    return [
+        Cell(
+            arm
+            if "signature" in arm.model_fields_set
+            else arm.model_copy(update={"signature": ""}),
+            replace(network, load=network.load or targets.GENTLE_LOAD),
+        )
+        for arm, network in ((cell.arm, cell.network) for cell in cells)
+    ]
 
 
 def _check(experiment: Experiment, settings: Settings, file: str) -> None:
@@ -146,13 +188,26 @@ def _check(experiment: Experiment, settings: Settings, file: str) -> None:
         raise InputError(f"{file} has {trials:,} trials; lower samples, to {TRIALS_LIMIT:,} in all")
     if len({arm.protocol in OPERATIONS for arm in experiment.arms}) > 1:
         raise InputError(f"{file}, protocol: {' and '.join(OPERATIONS)} need a file of their own")
-    if "duration" in settings.table and not any(net.load for net in experiment.networks):
+    labels = {
+        str([network.columns(*ends) for ends in network.pairs]) for network in experiment.networks
+    }
+    if len(labels) < len(experiment.networks):
+        raise InputError(
+            f"{file}, network: two networks would look the same in the results; give their trace"
+            " or topology files different names, and vary only what the links use"
+        )
+    options = experiment.options
+    if options.duration and not any(network.load for network in experiment.networks):
         raise settings.table["duration"].error("it needs an arrival rate; add load = '100/s'")
+    if options.ramp and not (options.duration and all(net.load for net in experiment.networks)):
+        raise settings.table["ramp"].error("it needs a list of rates in `load`, and a `duration`")
+    if "target_ca" in settings.table and not options.target:
+        raise settings.table["target_ca"].error("it needs a server; add target = 'host:port'")
 
 
 def _reader(key: str, readers: Readers) -> Reader:
     if key.startswith("network.access."):
-        return link_readers()[key.split(".", 3)[3] if key.count(".") > 2 else "preset"]
+        return link_readers()[key.split(".", 3)[3]]
     return readers[key]
 
 

@@ -15,6 +15,7 @@ from pqshake.experiment import Experiment
 _BLOCKS_WANTED = 20
 _BLOCKS_MOST = 200
 _REPEATS_WANTED = 10
+_SLICE_LEAST_MS = 1000  # less would not show whether a load is kept up with
 
 # Solos are serial, so they get a fixed time and a share of the run's.
 _SOLOS_LEAST, _SOLOS_MOST = 40, 400
@@ -52,13 +53,16 @@ class Plan:
         self.experiment = experiment
         self.lanes = lanes
         self._groups = [(cell, "sample") for cell in range(len(experiment.cells))]
-        self._groups += [(cell, "control") for cell in experiment.baseline_cells]
+        if not experiment.options.ramp:
+            self._groups += [(cell, "control") for cell in experiment.baseline_cells]
         networks = [cell.network for cell in experiment.cells]
         # In a round, each client makes one attempt.
         self._rounds = [experiment.samples_of(network) // network.clients for network in networks]
         most = max(self._rounds)
         by_size = min(math.ceil(most / _REPEATS_WANTED), _BLOCKS_MOST) if experiment.paired else 0
         self.blocks = max(min(most, _BLOCKS_WANTED), by_size)
+        if duration_ms := experiment.options.duration:
+            self.blocks = min(self.blocks, max(1, int(duration_ms / _SLICE_LEAST_MS)))
         sizes = (
             sum(len(self._share(cell, block)) * networks[cell].clients for cell, _ in self._groups)
             for block in range(1, self.blocks + 1)
@@ -83,6 +87,8 @@ class Plan:
             runs.setdefault(key, []).extend(self._trials_of(cell, role, number))
         order = list(runs.values())
         random.shuffle(order)
+        if experiment.options.ramp:
+            order.sort(key=lambda run: (run and experiment.cells[run[0].cell].network.load) or 0)
         if experiment.paired:
             for run in order:
                 random.shuffle(run)
@@ -90,6 +96,11 @@ class Plan:
         return [
             replace(trial, id=id_) for id_, trial in enumerate(trials, self._first_ids[number - 1])
         ]
+
+    def ids(self, blocks: range) -> Iterator[int]:
+        """Yield the ids of the trials in consecutive blocks, and of their solos."""
+        yield from range(self._first_ids[blocks[0] - 1], self._first_ids[blocks[-1]])
+        yield from (solo.id for part in self.solos for solo in part if solo.block in blocks)
 
     def _trials_of(self, cell: int, role: str, block: int) -> Iterator[Trial]:
         network = self.experiment.cells[cell].network

@@ -26,7 +26,7 @@ def new_record(experiment: Experiment, stack: Stack, **design: object) -> dict[s
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "complete": False,
         "experiment": experiment.resolved,
-        "fingerprint": _fingerprint(experiment),
+        "fingerprint": fingerprint(experiment),
         "design": Design(experiment).describe() | design,
         "host": machine.describe(),
         "stack": stack.provenance(),
@@ -35,11 +35,19 @@ def new_record(experiment: Experiment, stack: Stack, **design: object) -> dict[s
     }
 
 
-def _fingerprint(experiment: Experiment) -> str:
+def fingerprint(experiment: Experiment) -> str:
     """Digest all that decides the trials, however it was spelt, and the files that it names."""
     options = experiment.options
     digest = hashlib.sha256(
-        repr((options.seed, options.deadline, experiment.baseline_cells)).encode()
+        repr(
+            (
+                options.seed,
+                options.deadline,
+                options.ramp,
+                str(options.target),
+                experiment.baseline_cells,
+            )
+        ).encode()
     )
     for cell in experiment.cells:
         network = cell.network
@@ -79,26 +87,33 @@ def continued(directory: Path, fresh: dict[str, Any]) -> dict[str, Any]:
     return stored
 
 
-def _differences(stored: Mapping[str, Any], fresh: Mapping[str, Any]) -> Iterator[str]:
-    def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-        return [
-            f"{key}: {old.get(key, 'not set')} there, {new.get(key, 'not set')} here"
-            for key in dict.fromkeys([*old, *new])
-            if old.get(key) != new.get(key)
-        ]
+def _compare(there: Mapping[str, Any], here: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{key}: {there.get(key, 'not set')} there, {here.get(key, 'not set')} here"
+        for key in dict.fromkeys([*there, *here])
+        if there.get(key) != here.get(key)
+    ]
 
-    def setting(run: Mapping[str, Any]) -> dict[str, Any]:
-        host = run.get("host", {})
+
+def stack_differences(there: Mapping[str, Any], here: Mapping[str, Any]) -> list[str]:
+    """Compare two `stack` entries."""
+
+    def builds(components: Mapping[str, Any]) -> dict[str, str]:
         return {
-            "lanes": run.get("design", {}).get("lanes"),
-            **{f"host {key}": host.get(key) for key in ("name", "cpu")},
-            **{
-                f"stack {name}": f"{built.get('version')} (recipe {built.get('recipe')})"
-                for name, built in run.get("stack", {}).items()
-            },
+            name: f"{built.get('version')} (recipe {built.get('recipe')})"
+            for name, built in components.items()
         }
 
+    return _compare(builds(there), builds(here))
+
+
+def _differences(stored: Mapping[str, Any], fresh: Mapping[str, Any]) -> Iterator[str]:
+    def setting(run: Mapping[str, Any]) -> dict[str, Any]:
+        host = {f"host {key}": run.get("host", {}).get(key) for key in ("name", "cpu")}
+        return host | {"lanes": run.get("design", {}).get("lanes")}
+
     if stored.get("fingerprint") != fresh["fingerprint"]:
-        written = compare(flatten(stored.get("experiment", {})), flatten(fresh["experiment"]))
+        written = _compare(flatten(stored.get("experiment", {})), flatten(fresh["experiment"]))
         yield from written or ["a topology, trace or certificate file has changed"]
-    yield from compare(setting(stored), setting(fresh))
+    yield from _compare(setting(stored), setting(fresh))
+    yield from stack_differences(stored.get("stack", {}), fresh["stack"])

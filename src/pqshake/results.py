@@ -46,7 +46,8 @@ def _line(values: Iterable[object]) -> bytes:
 
 
 @contextmanager
-def _writing(directory: Path) -> Iterator[None]:
+def writing(directory: Path) -> Iterator[None]:
+    """Turn a failure to write into a RunError."""
     try:
         yield
     except OSError as error:
@@ -77,7 +78,7 @@ def read_run(directory: Path) -> dict[str, Any]:
 def write_run(directory: Path, run: Mapping[str, Any]) -> None:
     """Replace `run.json` in one step, so that it is never half written."""
     draft = directory / f".{RUN_FILE}"
-    with _writing(directory):
+    with writing(directory):
         with draft.open("w", encoding="utf-8", errors="replace") as file:
             json.dump({"format_version": FORMAT_VERSION, **run}, file, indent=1, ensure_ascii=False)
             file.write("\n")
@@ -130,7 +131,7 @@ def give_to_caller(path: Path) -> None:
 def claim(directory: Path) -> bool:
     """Create a directory, and say whether it is new."""
     created = [each for each in (directory, *directory.parents) if not each.exists()]
-    with _writing(directory):
+    with writing(directory):
         try:
             directory.mkdir(parents=True)
         except FileExistsError:
@@ -146,7 +147,7 @@ class TrialLog:
         self._directory = directory
         self._columns: Sequence[str] = ()
         claim(directory)
-        with _writing(directory):
+        with writing(directory):
             self._file = (directory / TRIALS_FILE).open("a+b", buffering=0)
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -159,7 +160,7 @@ class TrialLog:
     def begin(self, columns: Sequence[str]) -> None:
         """Write the header, or check the one that is there and cut off a torn last line."""
         self._columns = columns
-        with _writing(self._directory):
+        with writing(self._directory):
             size = self._file.seek(0, os.SEEK_END)
             tail_start = self._file.seek(max(0, size - (1 << 20)))
             whole = tail_start + self._file.read().rfind(b"\n") + 1
@@ -178,7 +179,7 @@ class TrialLog:
         self._write(_line(row.get(column) for column in self._columns))
 
     def _write(self, data: bytes) -> None:
-        with _writing(self._directory):
+        with writing(self._directory):
             while data:
                 data = data[self._file.write(data) :]
 

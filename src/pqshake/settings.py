@@ -13,6 +13,7 @@ from pqshake.resources import resource
 
 _SIZE_LIMIT = 1_000_000
 _PROSE_KEYS = ("title", "description")
+_FILE_KEYS = ("topology", "trace", "certificate", "key", "ca", "target_ca")
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,26 @@ def _nest(table: Table) -> dict[str, Any]:
         inner = document
         for parent in parents:
             inner = inner.setdefault(parent, {})
-        inner[name] = setting.value
+        inner[name] = _located(setting.value, setting.base) if name in _FILE_KEYS else setting.value
     return document
+
+
+def _located(value: object, base: Path) -> object:
+    """Make the names of files absolute, so that the experiment can be read from anywhere."""
+    if isinstance(value, list):
+        return [_located(each, base) for each in value]
+    path = base / Path(str(value)).expanduser()
+    return str(path.absolute()) if path.is_file() else value
+
+
+def from_toml(document: Mapping[str, Any], path: Path) -> Settings:
+    """Undo `Settings.as_toml`."""
+    return _layer(document, path, "")
+
+
+def _spelt_out(key: str) -> str:
+    """Read `network.access.c1 = "lte"` as that client's preset."""
+    return f"{key}.preset" if key.startswith("network.access.") and key.count(".") == 2 else key
 
 
 def built_in() -> dict[str, Path]:
@@ -93,7 +112,7 @@ def read(path: Path, overrides: Iterable[str] = (), *, full: bool = False) -> Se
         document = tomllib.loads(read_text(path, _SIZE_LIMIT))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
-            f'{path.name} is not valid TOML: {error}. Text and quantities need quotes: delay = "5ms"'
+            f'{path.name} is not valid TOML: {error}. Quantities need quotes: delay = "5ms"'
         ) from error
     except ValueError as error:
         raise InputError(str(error)) from error
@@ -118,7 +137,7 @@ def assignments(overrides: Iterable[str], file: str) -> Iterable[tuple[str, Sett
             items = [item.strip().strip("\"'") for item in value.strip("[]").split(",")]
             items = [item for item in items if item]
             setting = replace(setting, value=items[0] if len(items) == 1 else items)
-        yield key, setting
+        yield _spelt_out(key), setting
 
 
 def _section(document: Mapping[str, Any], name: str) -> Any:
@@ -132,7 +151,8 @@ def _layer(document: object, path: Path, prefix: str) -> Settings:
         except ValueError as error:
             raise InputError(f"{path.name}: {error}") from error
         return {
-            key: Setting(value, path.name, label + key, path.parent) for key, value in flat.items()
+            _spelt_out(key): Setting(value, path.name, label + key, path.parent)
+            for key, value in flat.items()
         }
 
     if not isinstance(document, dict):

@@ -1,6 +1,11 @@
 """`pqshake run`."""
 
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
+from functools import partial
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -8,8 +13,10 @@ import click
 
 from pqshake import console, results, run, stack
 from pqshake.commands import _options
+from pqshake.errors import InputError, RunError
 from pqshake.experiment import Experiment, load
 from pqshake.plan import Plan
+from pqshake.results import Row
 
 DEFAULT_LANES = 256
 
@@ -32,6 +39,9 @@ DEFAULT_LANES = 256
 )
 @click.option("--dry-run", is_flag=True, help="Show the cells, trials and time, and stop.")
 @click.option("--no-report", is_flag=True, help="Measure, and leave the report for later.")
+@click.option("--capture", is_flag=True, help="Store the packets, with their keys, as pcapng.")
+@click.option("--metrics", metavar="[HOST:]PORT", help="Serve Prometheus metrics, on loopback.")
+@click.option("--cluster", metavar="ADDRESS", help="Run the blocks on a Dask cluster's workers.")
 def command(
     name: str,
     overrides: tuple[str, ...],
@@ -40,10 +50,15 @@ def command(
     lanes: int,
     dry_run: bool,
     no_report: bool,
+    capture: bool,
+    metrics: str | None,
+    cluster: str | None,
 ) -> None:
     """Run an experiment, by its built-in name or its path, and report on it."""
     experiment = load(name, overrides, full=full)
-    for_report = set() if no_report else {"report"}
+    _check_options(experiment, capture, metrics, cluster)
+    if out and not (out / results.RUN_FILE).exists():
+        results.refuse_occupied(out)
     if experiment.is_local:
         from pqshake import local
 
@@ -55,22 +70,68 @@ def command(
         local.run(experiment, directory)
     else:
         plan = Plan(experiment, lanes)
+        everything = run.needs(experiment) | (set() if no_report else {"report"})
         if dry_run:
-            _describe(plan, stack.missing(run.needs(experiment) | for_report))
+            _describe(plan, stack.missing(everything))
             return
-        if out and not (out / results.RUN_FILE).exists():
-            results.refuse_occupied(out)
-        if stack.missing(run.needs(experiment) | for_report):
-            stack.ensure(run.needs(experiment) | for_report)  # together, so that they overlap
-        installed = stack.ensure(run.needs(experiment))
-        directory = out or _new_directory(experiment)
-        console.say(f"{experiment.options.title}: {_size(plan)}, about {_time(plan)}.")
-        try:
-            run.measure(plan, installed, directory)
-        except KeyboardInterrupt:
-            console.say(f"The rows so far are safe. To resume, run again with --out {directory}")
-            raise
+        with _watched(plan, metrics) as on_row, _workplace(cluster, capture) as work:
+            if stack.missing(everything):
+                stack.ensure(everything)  # together, so that installing and building overlap
+            installed = stack.ensure(run.needs(experiment))
+            directory = out or _new_directory(experiment)
+            time = "" if cluster else f", about {_time(plan)}"
+            console.say(f"{experiment.options.title}: {_size(plan)}{time}.")
+            try:
+                run.measure(plan, installed, directory, work, on_row)
+            except (KeyboardInterrupt, RunError):
+                _say_how_to_resume(directory)
+                raise
     _report(directory, skip=no_report)
+
+
+def _check_options(
+    experiment: Experiment, capture: bool, metrics: str | None, cluster: str | None
+) -> None:
+    if experiment.is_local and (capture or metrics or cluster):
+        raise InputError(
+            f"{experiment.name} uses no network; leave out --capture, --metrics and --cluster"
+        )
+    if cluster and (capture or experiment.options.target):
+        raise InputError("--capture and a target need one machine; leave out --cluster")
+    unemulated = experiment.options.target or any(n.backend == "netem" for n in experiment.networks)
+    if capture and unemulated:
+        raise InputError(
+            "--capture needs the emulated link; otherwise use tcpdump and `pqshake pcap`"
+        )
+
+
+def _watched(
+    plan: Plan, address: str | None
+) -> AbstractContextManager[Callable[[Row], None] | None]:
+    if not address:
+        return nullcontext()
+    from pqshake import metrics
+
+    return metrics.serving(metrics.address(address), plan)
+
+
+@contextmanager
+def _workplace(address: str | None, capture: bool) -> Iterator[Callable[[run.Recorder], None]]:
+    if not address:
+        yield partial(run.on_this_machine, capture=capture)
+        return
+    if not find_spec("distributed"):
+        raise InputError("--cluster needs Dask; install pqshake with its extra, '.[cluster]'")
+    from pqshake import cluster
+
+    with cluster.connect(address) as client:
+        yield partial(cluster.on_cluster, client)
+
+
+def _say_how_to_resume(directory: Path) -> None:
+    if (directory / results.RUN_FILE).exists() and not results.read_run(directory)["complete"]:
+        out = shlex.quote(str(directory))
+        console.say(f"The rows so far are safe. To resume, run the same command with --out {out}")
 
 
 def _new_directory(experiment: Experiment) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pqshake.arm import Arm
 from pqshake.stack import Stack
+from pqshake.target import Target
 from pqshake.testbed.hosts import Host
 from pqshake.testbed.processes import Supervisor
 
@@ -27,6 +28,7 @@ class Site:
     deadline_ms: float  # the longest that any attempt may have
     keylog: Path | None  # where clients append their secrets, in a run that is captured
     capture: Callable[[], AbstractAsyncContextManager[Path]]  # a pcapng, complete after the block
+    target: Target | None = None  # if there is one, it is the server, and none is started
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,21 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import cycle
 
+from pqshake import cause, timeline
+from pqshake.design import Design
 from pqshake.drivers.base import Attempt, Driver, Outcome
 from pqshake.errors import RunError
 from pqshake.experiment import Cell
-from pqshake.network.model import Network
 from pqshake.plan import Trial
+from pqshake.scheduler.pacer import Cost
 from pqshake.testbed.bed import Testbed
 from pqshake.testbed.links import Flow, Wire
 
 # Below the kernel's ephemeral ports and above the servers'.
 _SOURCE_PORTS = range(10_000, 32_768)
 _ETHERNET_HEADER = 14
+# A diagnosis takes CPU from the next trial, and the link's record ends at 2,000 packets.
+_DIAGNOSED_PACKETS = 1999
 
 
 @dataclass(frozen=True)
@@ -29,16 +33,56 @@ class Result:
     outcome: Outcome
     wire: Wire | None  # None where the link keeps no record of flows
     called_ns: int
+    port: int
+
+    def evidence(self) -> cause.Evidence:
+        """Return what can tell where its time went."""
+        outcome = self.outcome
+        record = self.wire.timeline if self.wire else ""
+        handshake_ms = outcome.columns.get("handshake_ms")
+        return cause.Evidence(
+            packets=timeline.parse(record, outcome.start_ns, self.cell.arm.protocol),
+            elapsed_ms=self.elapsed_ms,
+            handshake_ms=handshake_ms if isinstance(handshake_ms, float) else None,
+            finished=outcome.status == "ok",
+            hello_retry=outcome.columns.get("hello_retry") in ("true", True),
+        )
+
+    @property
+    def elapsed_ms(self) -> float:
+        """From its first packet to its end."""
+        return (self.outcome.end_ns - self.outcome.start_ns) / 1e6
+
+    def diagnose(self, cost: Cost) -> cause.Finding | None:
+        """Return why it was late, if it was."""
+        expected = expectation(self.cell, self.trial.client, self.trial.server, cost)
+        status = self.outcome.status
+        if status == "failed" or (status == "ok" and not expected.is_late(self.elapsed_ms)):
+            return None
+        evidence = self.evidence()
+        if not evidence.packets or len(evidence.packets) > _DIAGNOSED_PACKETS:
+            return cause.Finding(self.elapsed_ms - expected.minimum_ms, cause.UNKNOWN)
+        return cause.find(evidence, expected)
 
 
-_network_columns = cache(Network.columns)
+@cache
+def expectation(cell: Cell, client: int, server: int, cost: Cost) -> cause.Expectation:
+    """Return what a cell's trials take between two hosts if nothing goes wrong."""
+    route = cell.network.route(client, server)
+    compute_ms = 1000 * (cost.cpu_s - cost.untimed_s)
+    minimum_ms = 1000 * (cost.duration_s(route) - cost.untimed_s)
+    return cause.Expectation(cell.arm.protocol, route, compute_ms, minimum_ms)
 
 
 class Bench:
     """The testbed with its drivers."""
 
-    def __init__(self, bed: Testbed, drivers: Mapping[str, Driver], origin_ns: int) -> None:
+    def __init__(
+        self, bed: Testbed, drivers: Mapping[str, Driver], design: Design, origin_ns: int
+    ) -> None:
         self.bed = bed
+        self._arm_values = cache(design.arm_values)
+        self._network_values = cache(design.network_values)
         self.drivers = drivers
         self.largest_frames: dict[int, int] = {}  # by MTU
         self._origin_ns = origin_ns
@@ -70,7 +114,7 @@ class Bench:
             server=server,
             replica=replica,
             source=source,
-            source_port=port,
+            source_port=0 if driver.site.target else port,
             destination=destination,
             mtu=network.transport.mtu,
             deadline_ms=deadline_ms,
@@ -85,7 +129,7 @@ class Bench:
         self._ports_in_use.remove(port)
         if wire:
             self._check_frame(wire.largest_frame, attempt)
-        return Result(trial, cell, outcome, wire, called_ns)
+        return Result(trial, cell, outcome, wire, called_ns, attempt.source_port)
 
     def _check_frame(self, size: int, attempt: Attempt) -> None:
         self.largest_frames[attempt.mtu] = max(size, self.largest_frames.get(attempt.mtu, 0))
@@ -97,7 +141,7 @@ class Bench:
 
     def identity(self, trial: Trial, cell: Cell) -> dict[str, object]:
         """Return the columns that say which trial a row is."""
-        client = self.bed.clients[trial.client].name
+        client, server = self.bed.clients[trial.client].name, self.bed.servers[trial.server].name
         planned = trial.role != "warmup"
         return {
             "trial": trial.id,
@@ -108,20 +152,29 @@ class Bench:
             "solo_of": trial.solo_of,
             "host": self._machine,
             "client": client,
-            "server": self.bed.servers[trial.server].name,
-            **cell.arm.columns(),
-            **_network_columns(cell.network, client),
+            "server": server,
+            **self._arm_values(cell.arm),
+            **self._network_values(cell.network, client, server),
         }
 
-    async def row(self, result: Result) -> dict[str, object]:
+    def slice_identity(self, trial: Trial, cell: Cell) -> dict[str, object]:
+        """Return the entries that say which time slice a trial is in."""
+        factors = self._arm_values(cell.arm) | self._network_values(cell.network)
+        return factors | {"block": trial.block, "role": trial.role}
+
+    async def row(self, result: Result, cost: Cost | None = None) -> dict[str, object]:
         """Return a result's row, once it is sure that no fault of the harness is behind it."""
         outcome = result.outcome
         if outcome.status != "ok":
             await self.bed.processes.confirm_health()
+        on_target = self.drivers[result.cell.arm.protocol].site.target
+        finding = result.diagnose(cost) if cost and not on_target else None
         return {
             **self.identity(result.trial, result.cell),
             "start_s": round((outcome.start_ns - self._origin_ns) / 1e9, 6),
             "status": outcome.status,
+            "cause": finding and finding.cause,
+            "client_port": result.port or None,
             **outcome.columns,
             **(result.wire.columns if result.wire else {}),
         }

@@ -28,6 +28,7 @@ class Cost:
     bytes_up: float
     bytes_down: float
     round_trips: float
+    untimed_s: float = 0.0  # of `cpu_s`, before the first packet
 
     def sending_s(self, route: Sequence[Link]) -> float:
         """Return the time that its bytes take at the rates of a route."""

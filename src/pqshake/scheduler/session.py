@@ -1,13 +1,14 @@
-"""One testbed's part of a run, from building the network to the last row. It runs in the sandbox."""
+"""One testbed's part of a run, from building the network to the last row."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from pqshake.arm import Arm
+from pqshake.capture import Draft
 from pqshake.design import Design
 from pqshake.drivers import driver_for
 from pqshake.drivers.base import Driver, Site
@@ -15,21 +16,20 @@ from pqshake.experiment import Cell, Experiment
 from pqshake.network.model import Network
 from pqshake.plan import Plan, Trial
 from pqshake.results import Row
-from pqshake.scheduler import warmup
+from pqshake.scheduler import usage, warmup
 from pqshake.scheduler.bench import Bench
-from pqshake.scheduler.pacer import Cost
-from pqshake.scheduler.sweep import Sweep
+from pqshake.scheduler.pacer import Cost, Pacer
+from pqshake.scheduler.sweep import Emit, Sweep
 from pqshake.stack import Stack
+from pqshake.target import Target
 from pqshake.testbed import calibration
 from pqshake.testbed.bed import Testbed, open_testbed
+from pqshake.testbed.direct import open_direct
 from pqshake.testbed.noise import NoiseMeter
 
 # Copies of each server, so that a trial seldom shares one with a sleeper that wakes.
 _REPLICAS = 4
 _SERVER_PORTS = range(2_000, 10_000)
-
-# Takes "row" and a row, "skipped" and a count of trials, or "facts" and entries for run.json.
-Emit = Callable[[str, Any], None]
 
 
 async def start_drivers(
@@ -39,8 +39,9 @@ async def start_drivers(
     replicas: int,
     deadline_ms: float,
     keylog: Path | None = None,
+    target: Target | None = None,
 ) -> tuple[dict[str, Driver], dict[Arm, str]]:
-    """Start the servers and clients. Return each protocol's driver, and the arms that cannot work."""
+    """Start servers and clients. Return each protocol's driver, and the arms that cannot work."""
     site = Site(
         stack=stack,
         processes=bed.processes,
@@ -53,6 +54,7 @@ async def start_drivers(
         deadline_ms=max(deadline_ms, warmup.DEADLINE_MS),
         keylog=keylog,
         capture=bed.capture,
+        target=target,
     )
     unsupported = {arm: reason for arm in arms if (reason := arm.obstacle())}
     drivers = {}
@@ -69,16 +71,24 @@ class Job:
 
     experiment: Experiment
     networks: Sequence[Network]  # those that fit one testbed
+    blocks: Container[int]
     stack: Stack
     lanes: int
     done: bytes  # not 0 at the id of each trial that has its row
     written_off: frozenset[int]  # the cells that have their `unsupported` row
+    slices: Sequence[Mapping[str, Any]]  # of `run.json`, so far
     first_warmup_id: int
     earlier_s: float  # how long the run's earlier jobs measured
+    capture: Draft | None = None
 
     async def __call__(self, work: Path, emit: Emit) -> None:
         """Do the job."""
-        async with open_testbed(self.networks, self.stack, work) as bed:
+        target = self.experiment.options.target
+        async with (
+            open_direct(self.networks[0], target, work)
+            if target
+            else open_testbed(self.networks, self.stack, work)
+        ) as bed:
             await bed.processes.guard(_Session(self, bed, emit).run())
 
 
@@ -91,65 +101,87 @@ class _Session:
         self._written_off = set(job.written_off)
         self._replicas = _REPLICAS if job.experiment.paired else 1
         self._unsupported: dict[Arm, str] = {}
+        self._costs: dict[Arm, Cost] = {}
+        self._warmup_ids = count(job.first_warmup_id)
+        roomiest = max(job.networks, key=lambda network: network.transport.mtu)
+        self._clean = roomiest.cleaned()
 
     def _emit_row(self, row: Row) -> None:
         self._emit("row", row)
 
     async def run(self) -> None:
         """Prove the network, warm up, and run every trial that has no row yet."""
-        job, bed = self._job, self._bed
+        job, bed, options = self._job, self._bed, self._experiment.options
         self._emit("facts", bed.facts)
-        self._emit("facts", await calibration.calibrate(bed, job.networks))
+        if not options.target:
+            self._emit("facts", await calibration.calibrate(bed, job.networks))
         arms = list(dict.fromkeys(cell.arm for cell in self._cells.values()))
+        keylog = job.capture.keys if job.capture else None
         drivers, self._unsupported = await start_drivers(
-            bed, job.stack, arms, self._replicas, self._experiment.options.deadline
+            bed, job.stack, arms, self._replicas, options.deadline, keylog, options.target
         )
-        meter = await NoiseMeter.start(bed)
+        meter = None if options.target else await NoiseMeter.start(bed)
         origin_ns = time.monotonic_ns() - round(job.earlier_s * 1e9)
-        bench = Bench(bed, drivers, origin_ns)
-        costs = await self._warm_up(bench, arms)
-        await self._sweep(bench, costs)
+        design = Design(self._experiment)
+        bench = Bench(bed, drivers, design, origin_ns)
+        await self._warm_up(bench, arms)
+
+        if job.capture:
+            await bed.links.capture(job.capture.packets)
+        await self._sweep(bench)
         wall_s = round((time.monotonic_ns() - origin_ns) / 1e9, 3)
-        self._emit("facts", {"wall_s": wall_s, **await meter.read()})
-        self._emit("facts", calibration.frames(bench.largest_frames))
+        noise = await meter.read() if meter else {}
+        self._emit("facts", {"wall_s": wall_s, **noise, **calibration.frames(bench.largest_frames)})
+        if job.capture:
+            await bed.links.capture(None)
 
         await bed.clear_links()
-        design = Design(self._experiment)
-        for arm in costs:
-            if not arm.must_fail:
-                measured = await drivers[arm.protocol].costs(arm)
-                self._emit("facts", {"costs": [{**design.arm_values(arm), **measured}]})
+        costs = [
+            {**design.arm_values(arm), **await drivers[arm.protocol].costs(arm)}
+            for arm in self._costs
+            if not arm.must_fail
+        ]
+        self._emit("facts", {"costs": costs})
 
-    async def _warm_up(self, bench: Bench, arms: Sequence[Arm]) -> dict[Arm, Cost]:
-        ids = count(self._job.first_warmup_id)
-        roomiest = max(self._job.networks, key=lambda network: network.transport.mtu).cleaned()
-        costs = {}
+    async def _warm_up(self, bench: Bench, arms: Sequence[Arm]) -> None:
         for arm in arms:
             if arm not in self._unsupported:
-                found = await warmup.warm_up(bench, Cell(arm, roomiest), ids, self._emit_row)
+                cell = Cell(arm, self._clean)
+                found = await warmup.warm_up(bench, cell, self._warmup_ids, self._emit_row)
                 if isinstance(found, str):
                     self._unsupported[arm] = found
                 else:
-                    costs[arm] = found
-        return costs
+                    self._costs[arm] = found
 
-    async def _sweep(self, bench: Bench, costs: dict[Arm, Cost]) -> None:
-        plan = Plan(self._experiment, self._job.lanes)
-        sweep = Sweep(self._experiment, bench, costs, self._replicas, self._emit_row)
-        planned = (trial for number in range(1, plan.blocks + 1) for trial in plan.block(number))
+    async def _sweep(self, bench: Bench) -> None:
+        job = self._job
+        plan = Plan(self._experiment, job.lanes)
+        sweep = Sweep(self._experiment, bench, self._costs, self._emit)
+        blocks = (plan.block(n) for n in range(1, plan.blocks + 1) if n in job.blocks)
+        planned = self._to_run((trial for block in blocks for trial in block), bench)
+        if self._experiment.options.ramp:
+            usage.give_server_a_core(self._bed)
         if not self._experiment.paired:
-            await sweep.shared(self._to_run(planned, bench))
+            await sweep.shared(planned, job.slices)
             return
         before, after = plan.solos
-        await sweep.in_lanes(self._to_run(before, bench), 1)
-        await sweep.in_lanes(self._to_run(planned, bench), plan.lanes)
-        await sweep.in_lanes(self._to_run(after, bench), 1)
+        await self._alone(before, sweep, bench)
+        await sweep.in_lanes(planned, Pacer(plan.lanes, self._replicas))
+        await self._alone(after, sweep, bench)
+
+    async def _alone(self, solos: Sequence[Trial], sweep: Sweep, bench: Bench) -> None:
+        pacer = Pacer(1, self._replicas)
+        for solo in self._to_run(solos, bench):
+            quickest = min(self._costs, key=lambda arm: (arm.must_fail, self._costs[arm].cpu_s))
+            cell, cost = Cell(quickest, self._clean), self._costs[quickest]
+            await warmup.stir(bench, cell, cost, self._warmup_ids, self._emit_row)
+            await sweep.in_lanes([solo], pacer)
 
     def _to_run(self, trials: Iterable[Trial], bench: Bench) -> Iterator[Trial]:
         """Yield the trials that are ours and still to do; an unsupported cell gets one row."""
         for trial in trials:
             cell = self._cells.get(trial.cell)
-            if cell is None or self._job.done[trial.id]:
+            if cell is None or trial.block not in self._job.blocks or self._job.done[trial.id]:
                 continue
             reason = self._unsupported.get(cell.arm)
             if reason is None and trial.cell not in self._written_off:

@@ -1,17 +1,23 @@
-"""The three ways to run trials: overlapped in lanes, alone, or together on shared links."""
+"""Ways to run trials: overlapped in lanes, together on shared links, or arriving at a rate."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import groupby
+from typing import Any, TypeVar
 
 from pqshake.arm import Arm
 from pqshake.experiment import Cell, Experiment
 from pqshake.plan import Trial
-from pqshake.results import Row
-from pqshake.scheduler.bench import Bench
+from pqshake.scheduler import usage
+from pqshake.scheduler.bench import Bench, Result
 from pqshake.scheduler.pacer import Cost, Lane, Pacer
+
+T = TypeVar("T")
+
+# Takes "row" and a row, "skipped" and a count of trials, or "facts" and entries for run.json.
+Emit = Callable[[str, Any], None]
 
 # A trial counts as asleep after this many times its longest loss-free silence, and a little more.
 _QUIET_FACTOR, _QUIET_EXTRA_S = 1.5, 0.0005
@@ -21,34 +27,32 @@ class Sweep:
     """Runs trials and emits their rows."""
 
     def __init__(
-        self,
-        experiment: Experiment,
-        bench: Bench,
-        costs: Mapping[Arm, Cost],
-        replicas: int,
-        emit: Callable[[Row], None],
+        self, experiment: Experiment, bench: Bench, costs: Mapping[Arm, Cost], emit: Emit
     ) -> None:
+        self._experiment = experiment
         self._cells = experiment.cells
         self._deadline_ms = experiment.options.deadline
         self._bench = bench
         self._costs = costs
-        self._replicas = replicas
         self._emit = emit
         self._durations_s: dict[int, float] = {}
-        self._running: set[asyncio.Future[None]] = set()
+        self._running: set[asyncio.Future[Any]] = set()
 
-    def _start(self, work: Awaitable[None]) -> None:
+    def _start(self, work: Awaitable[T]) -> asyncio.Future[T]:
         task = asyncio.ensure_future(work)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         self._bench.bed.processes.background(task)
+        return task
 
     async def _finish(self) -> None:
         await asyncio.gather(*self._running)
 
-    async def in_lanes(self, trials: Iterable[Trial], lanes: int) -> None:
-        """Run trials with private link state, up to `lanes` at once."""
-        pacer = Pacer(lanes, self._replicas)
+    async def _record(self, result: Result, **extra: object) -> None:
+        self._emit("row", await self._bench.row(result, self._costs[result.cell.arm]) | extra)
+
+    async def in_lanes(self, trials: Iterable[Trial], pacer: Pacer) -> None:
+        """Run trials with private link state, as many at once as the pacer allows."""
         for trial in trials:
             cell = self._cells[trial.cell]
             cost = self._costs[cell.arm]
@@ -71,39 +75,67 @@ class Sweep:
             on_wake=partial(pacer.set_awake, lane),
         )
         pacer.release(lane)
-        self._emit(await self._bench.row(result))
+        await self._record(result)
 
-    async def shared(self, trials: Iterable[Trial]) -> None:
-        """Run each cell's trials of a block as one time slice, on links that they all share."""
+    async def shared(self, trials: Iterable[Trial], slices: Sequence[Mapping[str, Any]]) -> None:
+        """Run each cell's trials of a block as one time slice, on links that they all share.
+
+        `slices` are those of earlier jobs, so that a resumed ramp knows where it stopped.
+        """
         bed = self._bench.bed
+        limited = [each for each in slices if each["limit"]]
         for _, group in groupby(trials, lambda trial: (trial.block, trial.cell, trial.role)):
             batch = list(group)
             network = self._cells[batch[0].cell].network
+            which = self._bench.slice_identity(batch[0], self._cells[batch[0].cell])
+            if self._experiment.options.ramp and any(_same_ramp(which, each) for each in limited):
+                self._emit("skipped", len(batch))
+                continue
             await bed.links.share(network.links(bed.layout), batch[0].seed)
             if network.load:
-                await self._at_rate(batch, network.load)
-                continue
-            for _, together in groupby(batch, lambda trial: (trial.repeat - 1) // network.clients):
-                for trial in together:
-                    self._start(self._on_shared_links(trial))
-                await self._finish()
+                summary = which | await self._at_rate(batch, network.load)
+                limited += [summary] if summary["limit"] else []
+                self._emit("facts", {"slices": [summary]})
+            else:
+                await self._in_rounds(batch, network.clients)
 
-    async def _at_rate(self, trials: Sequence[Trial], per_second: float) -> None:
+    async def _in_rounds(self, trials: Sequence[Trial], clients: int) -> None:
+        """Start every client at once, and again when the last has ended."""
+        for _, together in groupby(trials, lambda trial: (trial.repeat - 1) // clients):
+            for trial in together:
+                self._start(self._on_shared_links(trial))
+            await self._finish()
+
+    async def _at_rate(self, trials: Sequence[Trial], per_second: float) -> dict[str, Any]:
         """Start trials on a fixed schedule, whether or not the earlier ones have ended."""
+        before = usage.cpu_seconds(self._bench.bed)
         first_ns = time.monotonic_ns()
+        started = []
         for index, trial in enumerate(trials):
             due_ns = first_ns + round(index / per_second * 1e9)
             await _sleep_until(due_ns)
-            self._start(self._on_shared_links(trial, due_ns))
+            started.append(self._start(self._on_shared_links(trial, due_ns)))
         await _sleep_until(first_ns + round(len(trials) / per_second * 1e9))
-        await self._finish()
+        results = await asyncio.gather(*started)
+        after = usage.cpu_seconds(self._bench.bed)
+        used = {key: round(after[key] - before[key], 6) for key in after}
+        achieved = usage.achieved_per_s(results, per_second, first_ns)
+        return {
+            "handshakes": sum(result.outcome.status == "ok" for result in results),
+            "achieved_per_s": round(achieved, 2),
+            **used,
+            "limit": usage.limit(used, achieved, per_second),
+        }
 
-    async def _on_shared_links(self, trial: Trial, due_ns: int | None = None) -> None:
+    async def _on_shared_links(self, trial: Trial, due_ns: int | None = None) -> Result:
         result = await self._bench.attempt(trial, self._cells[trial.cell], self._deadline_ms)
-        row = await self._bench.row(result)
-        if due_ns is not None:
-            row["late_ms"] = (result.outcome.start_ns - due_ns) // 1000 / 1000
-        self._emit(row)
+        late = {"late_ms": (result.outcome.start_ns - due_ns) // 1000 / 1000} if due_ns else {}
+        await self._record(result, **late)
+        return result
+
+
+def _same_ramp(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    return all(value == other.get(key) for key, value in one.items() if key != "load_per_s")
 
 
 async def _sleep_until(due_ns: int) -> None:

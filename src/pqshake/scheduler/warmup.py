@@ -14,6 +14,7 @@ DEADLINE_MS = 10_000.0
 
 # Beside a handshake this slow, a process's first use is lost in the noise.
 _SLOW_S = 0.1
+_FEELS_THE_COLD_S = 0.01
 _LEAST = 4
 
 
@@ -44,10 +45,23 @@ async def warm_up(
         )
 
     results = [await once(1)]
-    if _seconds(results[0]) < _SLOW_S:
+    if _seconds(results[0]) < _SLOW_S and not driver.site.target:
         every_process = max(len(bed.clients), len(bed.servers) * replicas)
         results += [await once(index) for index in range(2, every_process + _LEAST)]
     return _cost(results[-_LEAST:], driver.round_trips)
+
+
+async def stir(
+    bench: Bench, cell: Cell, cost: Cost, ids: Iterator[int], emit: Callable[[Row], None]
+) -> None:
+    """Bring an idle machine back to the state that trials in lanes find it in.
+
+    After a sleep, caches are cold and a handshake takes a few tenths of a millisecond longer.
+    """
+    site = bench.drivers[cell.arm.protocol].site
+    for replica in range(site.replicas if cost.cpu_s < _FEELS_THE_COLD_S else 0):
+        trial = Trial(next(ids), "warmup", 0, 0, 0, 0, 0, 0)
+        emit(await bench.row(await bench.attempt(trial, cell, site.deadline_ms, replica=replica)))
 
 
 def _seconds(result: Result) -> float:
@@ -65,4 +79,5 @@ def _cost(results: Sequence[Result], round_trips: float) -> Cost:
         bytes_up=median(wire.columns["bytes_up"] for wire in wires),
         bytes_down=median(wire.columns["bytes_down"] for wire in wires),
         round_trips=round_trips,
+        untimed_s=median(each.outcome.start_ns - each.called_ns for each in results) / 1e9,
     )

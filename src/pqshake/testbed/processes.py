@@ -22,6 +22,7 @@ class Process:
     """A running program whose standard error goes to `log`."""
 
     name: str
+    host: Host | None
     handle: asyncio.subprocess.Process
     log: Path
 
@@ -81,8 +82,9 @@ class Supervisor:
                 stdout=asyncio.subprocess.PIPE if pipes else stream,
                 stderr=stream,
                 limit=_LINE_LIMIT,
+                process_group=0,  # out of reach of a Ctrl-C on the terminal
             )
-        process = Process(name, handle, log)
+        process = Process(name, host, handle, log)
         give_up = asyncio.get_running_loop().time() + _START_LIMIT_S
         while ready and not ready(process):
             if handle.returncode is not None or asyncio.get_running_loop().time() > give_up:
@@ -91,6 +93,11 @@ class Supervisor:
             await asyncio.sleep(0.005)
         self._watchers[process] = asyncio.create_task(self._watch(process))
         return process
+
+    @property
+    def running(self) -> list[Process]:
+        """The processes that have started and have not been stopped."""
+        return list(self._watchers)
 
     async def _watch(self, process: Process) -> None:
         status = await process.handle.wait()

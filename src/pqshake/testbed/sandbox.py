@@ -5,7 +5,6 @@ with their interfaces go too. It ends when its parent does, however that happens
 """
 
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -75,14 +74,12 @@ def sandboxed(job: Job, *, terminal: bool = False) -> Iterator[Iterator[tuple[st
     try:
         yield _events(connection, job)
     finally:
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         connection.close()
         try:
             process.wait(_EXIT_LIMIT_S)
-        except subprocess.TimeoutExpired:
+        except (subprocess.TimeoutExpired, KeyboardInterrupt):
             process.kill()
             process.wait()
-        signal.signal(signal.SIGINT, handler)
 
 
 def _events(connection: Connection, job: Job) -> Iterator[tuple[str, Any]]:

@@ -1,0 +1,70 @@
+"""Who used the CPU during a time slice under load, and who was the limit if it fell behind."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+from pqshake.drivers.costs import cpu_ms
+from pqshake.scheduler.bench import Result
+from pqshake.testbed.bed import Testbed
+
+_KEPT_UP = 0.95  # of the offered rate
+_SATURATED = 0.85  # of a core
+_IDLE = 0.5  # of a core, for all together: then the time went on the wire
+
+
+def _pids(bed: Testbed) -> dict[str, list[int]]:
+    running = bed.processes.running
+    return {
+        "server": [process.pid for process in running if process.host in bed.servers],
+        "client": [process.pid for process in running if process.host in bed.clients],
+        "emulator": [process.pid for process in bed.processes.on_path],
+        "scheduler": [os.getpid()],
+    }
+
+
+def cpu_seconds(bed: Testbed) -> dict[str, float]:
+    """Return the CPU time so far of each party, and the time now as `seconds`."""
+    used = {f"{who}_cpu_s": sum(map(cpu_ms, pids)) / 1000 for who, pids in _pids(bed).items()}
+    return used | {"seconds": time.monotonic()}
+
+
+def give_server_a_core(bed: Testbed) -> None:
+    """Keep everything else off one core, so that the server can use all of it."""
+    *others, own = sorted(os.sched_getaffinity(0))
+    for who, pids in _pids(bed).items() if others else ():
+        for task in (task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()):
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(task.name), [own] if who == "server" else others)
+
+
+def achieved_per_s(results: Sequence[Result], offered_per_s: float, first_ns: int) -> float:
+    """Return the rate of successes, from how far behind their schedule they ended.
+
+    Medians of the first and the last tenth keep one slow trial from passing for saturation.
+    """
+    ends = sorted(result.outcome.end_ns for result in results if result.outcome.status == "ok")
+    tenth = len(ends) // 10
+    if not tenth:
+        return offered_per_s * len(ends) / len(results)
+    spacing_s = len(results) / len(ends) / offered_per_s
+    behind_s = [(end_ns - first_ns) / 1e9 - rank * spacing_s for rank, end_ns in enumerate(ends)]
+    fallen_s = max(0.0, median(behind_s[-tenth:]) - median(behind_s[:tenth]))
+    return (len(ends) - tenth) / ((len(ends) - tenth) * spacing_s + fallen_s)
+
+
+def limit(used: Mapping[str, float], achieved: float, offered: float) -> str | None:
+    """Return who held a slice back, or None if it kept up."""
+    if achieved >= _KEPT_UP * offered:
+        return None
+    cores = {
+        key.removesuffix("_cpu_s"): seconds / used["seconds"]
+        for key, seconds in used.items()
+        if key != "seconds"
+    }
+    if cores.pop("server") >= _SATURATED:
+        return "server"
+    return max(cores, key=cores.__getitem__) if sum(cores.values()) >= _IDLE else "network"
