@@ -35,6 +35,17 @@ static bool add_link(const struct request *request)
     return accept(request);
 }
 
+static bool add_tap(const struct request *request)
+{
+    struct emulator *emulator = request->emulator;
+    int64_t interface;
+    if (emulator->tap_count == LINKS_MAX ||
+        !fields_integer(&request->fields, "interface", 1, INT_MAX, &interface))
+        return false;
+    emulator->taps[emulator->tap_count++] = (int)interface;
+    return accept(request);
+}
+
 static bool add_shape(const struct request *request)
 {
     struct emulator *emulator = request->emulator;
@@ -156,8 +167,8 @@ static const struct {
     const char *verb;
     bool (*run)(const struct request *request);
 } commands[] = {
-    {"link", add_link},    {"shape", add_shape}, {"share", share}, {"open", open_flow},
-    {"close", close_flow}, {"capture", capture}, {"stats", stats},
+    {"link", add_link},  {"tap", add_tap},      {"shape", add_shape}, {"share", share},
+    {"open", open_flow}, {"close", close_flow}, {"capture", capture}, {"stats", stats},
 };
 
 void control_execute(struct emulator *emulator, char *line, int64_t now_ns)

@@ -2,6 +2,7 @@
  * Links and shapes are numbered from 0 as they are added; shape -1 passes everything at once.
  *
  *   link     up= down= captured=            the interfaces, by index, where each direction enters
+ *   tap      interface=                     captures an interface whose link the kernel provides
  *   shape    delay_ns= ...                  see shape.h
  *   share    seed= lanes=LINK:UP:DOWN,...   restarts the shared state of those links
  *   open     port= quiet_ns= [seed= lanes=] records a flow; with lanes, gives it private state

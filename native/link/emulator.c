@@ -81,6 +81,14 @@ void emulator_receive(struct emulator *emulator, int interface, const uint8_t *f
     schedule_add(&emulator->schedule, parcel);
 }
 
+void emulator_overhear(struct emulator *emulator, int interface, const uint8_t *frame, size_t length,
+                       int64_t time_ns)
+{
+    for (int i = 0; i < emulator->tap_count; i++)
+        if (emulator->taps[i] == interface)
+            capture_write(&emulator->capture, time_ns, frame, length, NULL);
+}
+
 static void send_parcel(struct emulator *emulator, const struct parcel *parcel, int64_t now_ns)
 {
     const struct link *link = &emulator->links[parcel->link];

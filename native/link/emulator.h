@@ -24,6 +24,7 @@ struct emulator {
 
     struct link links[LINKS_MAX];
     int link_count;
+    int taps[LINKS_MAX], tap_count; /* interfaces that are captured, and left to the kernel */
     struct shape *shapes[SHAPES_MAX];
     int shape_count;
     struct flow *flows, *flow_at[UINT16_MAX + 1];
@@ -38,6 +39,10 @@ struct emulator {
 
 void emulator_receive(struct emulator *emulator, int interface, const uint8_t *frame, size_t length,
                       int64_t arrival_ns);
+
+/* Captures a frame that passes a tapped interface, either way. */
+void emulator_overhear(struct emulator *emulator, int interface, const uint8_t *frame, size_t length,
+                       int64_t time_ns);
 
 /* Sends the next frame if it is due, and says whether it did. */
 bool emulator_release(struct emulator *emulator, int64_t now_ns);

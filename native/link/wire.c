@@ -75,9 +75,10 @@ void wire_drain(struct wire *wire, struct emulator *emulator)
         int64_t arrival_ns = slot->tp_sec * NS_PER_S + slot->tp_nsec - offset_ns, now = now_ns();
         if (slot->tp_snaplen < slot->tp_len)
             errx(1, "a frame of %u bytes is above the MTU; an offload must be on", slot->tp_len);
+        const uint8_t *frame = start + slot->tp_mac;
+        emulator_overhear(emulator, from->sll_ifindex, frame, slot->tp_len, arrival_ns);
         if (from->sll_pkttype != PACKET_OUTGOING)
-            emulator_receive(emulator, from->sll_ifindex, start + slot->tp_mac, slot->tp_len,
-                             MIN(arrival_ns, now));
+            emulator_receive(emulator, from->sll_ifindex, frame, slot->tp_len, MIN(arrival_ns, now));
         __atomic_store_n(&slot->tp_status, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
     }
 }

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -49,7 +50,7 @@ def _trace(value: object, info: ValidationInfo) -> Trace | None:
 
 
 class Direction(BaseModel):
-    """One direction of a link. Each field is a key of [network], [network.up] and [network.down]."""
+    """One direction of a link. Each field is a key of [network] and of its `up` and `down`."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -69,6 +70,13 @@ class Direction(BaseModel):
     def only(self, *keys: str) -> "Direction":
         """Return a direction that has these settings and no others."""
         return Direction.model_construct(**{key: getattr(self, key) for key in keys})
+
+    def text(self, key: str) -> str:
+        """Write a setting as an experiment file would."""
+        value = next(iter(self.columns()[key].values()))
+        if isinstance(value, float):
+            return units.number(value) + ("kbit" if key == "rate" else "ms")
+        return "none" if value is None else str(value)
 
     def columns(self) -> dict[str, dict[str, object]]:
         """Return each key's columns. `{}` in a name stands for `_up`, `_down` or nothing."""
@@ -121,13 +129,14 @@ class Link:
         sides = []
         for side in SIDES:
             chosen: dict[str, Any] = {}
-            for layer in (_preset_values(preset) if preset else {}, values):
-                found = {key: layer[key] for key in Direction.model_fields if key in layer}
-                for key in Direction.model_fields:
-                    if f"{side}.{key}" in layer:
-                        found[key] = layer[f"{side}.{key}"]
-                if found.get("trace"):
-                    chosen.pop("rate", None)
+            layers = (_preset_values(preset) if preset else {}, values)
+            for layer, prefix in product(layers, ("", f"{side}.")):
+                found = {
+                    k: layer[prefix + k] for k in Direction.model_fields if prefix + k in layer
+                }
+                # Either of these replaces the other from a layer below.
+                if found.get("trace") or found.get("rate"):
+                    chosen |= {"trace": None, "rate": None}
                 chosen |= found
             sides.append(_checked(Direction.model_construct(**chosen)))
         return cls(sides[0], sides[1], preset)
@@ -146,6 +155,16 @@ class Link:
                 columns[name.format("_up")] = None if up == down else up[name]
                 columns[name.format("_down")] = None if up == down else down[name]
         return columns
+
+    def __str__(self) -> str:
+        """Write its preset, and the settings that differ from that."""
+        base = Link.of({"preset": self.preset})
+        words = [self.preset] if self.preset else []
+        for key in Direction.model_fields:
+            up, down = self.up.text(key), self.down.text(key)
+            if (up, down) != (base.up.text(key), base.down.text(key)):
+                words.append(f"{key} {up}" if up == down else f"{key} {up} up and {down} down")
+        return ", ".join(words) or "ideal"
 
 
 def _checked(direction: Direction) -> Direction:

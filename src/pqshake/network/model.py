@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -12,7 +13,7 @@ from pqshake.errors import suggest
 from pqshake.factors import Readers
 from pqshake.network import topology as topologies
 from pqshake.network.link import Link, link_readers
-from pqshake.network.topology import Layout, Topology
+from pqshake.network.topology import Edge, Layout, Topology
 
 BACKENDS = ("emulator", "netem")
 HOSTS_LIMIT = 200
@@ -61,8 +62,10 @@ class Network:
         """Build a network from read values, or raise ValueError."""
         topology = values.get("topology") or topologies.find("pair", Path())
         access = _access_links(values)
-        numbers = [int(name[1:]) for name in access if name[1:].isdigit()]
-        clients = values.get("clients") or min(max(numbers, default=0), HOSTS_LIMIT) or None
+        clients = values.get("clients")
+        if not clients and topology.takes("clients"):
+            numbers = [int(name[1:]) for name in access if name[1:].isdecimal()]
+            clients = min(max(numbers, default=0), HOSTS_LIMIT) or None
         layout = topology.layout(clients, values.get("servers"))
         transport = {key: values[key] for key in Transport.model_fields if key in values}
         network = cls(
@@ -86,8 +89,12 @@ class Network:
                     f"the topology {name} has {len(have)} of the {getattr(self, key)} {key} asked"
                     " for; use topology = 'dumbbell' or 'star'"
                 )
-        if self.link != Link() and all(edge.fixed for edge in layout.edges):
-            raise ValueError(f"no link of {name} takes these settings; give one emulated=True")
+        if self.link != Link() and all(map(self._own_link, layout.edges)):
+            remedy = "put them in [network.access]" if self.access else "give one emulated=True"
+            raise ValueError(
+                f"no link takes '{self.link}', since each link of {name} has settings of its own;"
+                f" {remedy}"
+            )
         for client, _ in self.access:
             if not any(edge.near == client for edge in layout.edges):
                 raise ValueError(
@@ -111,8 +118,7 @@ class Network:
 
     def links(self, layout: Layout) -> tuple[Link, ...]:
         """Return the settings of each emulated link of a layout."""
-        access = dict(self.access)
-        return tuple(access.get(edge.near) or edge.fixed or self.link for edge in layout.edges)
+        return tuple(self._own_link(edge) or self.link for edge in layout.edges)
 
     def route(self, client: int = 0, server: int = 0) -> list[Link]:
         """Return the links between a client and a server."""
@@ -124,12 +130,33 @@ class Network:
         """Return the same hosts with nothing in their way."""
         return replace(self, link=Link(), access=(), load=None)
 
-    def columns(self, client: str | None = None) -> dict[str, object]:
-        """Return the factor columns, as they are for one client."""
-        own = dict(self.access).get(client or "")
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """The names of each client and server that meet."""
+        layout = self.layout
+        return list(product(layout.clients[: self.clients], layout.servers[: self.servers]))
+
+    def _own_link(self, edge: Edge) -> Link | None:
+        return dict(self.access).get(edge.near) or edge.fixed
+
+    def _link_columns(self, client: str, server: str) -> dict[str, object]:
+        """The link columns describe one link on the way, and `access` names any others."""
+        layout = self.layout
+        own = [self._own_link(layout.edges[i]) for i in layout.routes[client, server]]
+        others = [link for link in own if link]
+        names = " + ".join(map(str, others))
+        if None in own:
+            varied = any(map(self._own_link, layout.edges))
+            return {**self.link.columns(), "access": (names or "default") if varied else None}
+        if len(others) == 1:
+            return {**others[0].columns(), "access": others[0].preset or client}
+        return {**dict.fromkeys(self.link.columns()), "access": names}
+
+    def columns(self, client: str | None = None, server: str | None = None) -> dict[str, object]:
+        """Return the factor columns, as they are between a client and a server, or the first."""
+        layout = self.layout
         return {
-            **(own or self.link).columns(),
-            "access": (own.preset or client if own else "default") if self.access else None,
+            **self._link_columns(client or layout.clients[0], server or layout.servers[0]),
             **self.transport.model_dump(),
             "topology": self.topology.name,
             "link": self.backend,

@@ -5,7 +5,7 @@ import inspect
 import re
 import runpy
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from mininet.topo import Topo
 
 from pqshake.errors import suggest
 from pqshake.factors import flatten, reason
+from pqshake.files import read_text
 from pqshake.network.link import Link, link_readers
 from pqshake.resources import resource
 
@@ -23,6 +24,9 @@ ROLES = ("client", "server", "backend")
 # An interface is called NAME-ethN, in at most 15 characters.
 _NODE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,7}")
 _TCLINK_KEYS = ("bw", "delay", "jitter", "loss", "max_queue_size")
+_LINK_KEYS = ("node1", "node2", "port1", "port2", "emulated")
+_NODE_KEYS = ("role", "isSwitch", "dpid", "mac")
+_SIZE_LIMIT = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,11 @@ class Layout:
     edges: tuple[Edge, ...]
     routes: Mapping[tuple[str, str], tuple[int, ...]]  # the edges from a client to a server
 
+    @property
+    def nearest(self) -> set[int]:
+        """The edges that come first on some client's way."""
+        return {route[0] for route in self.routes.values()}
+
 
 @dataclass(frozen=True)
 class Topology:
@@ -52,19 +61,26 @@ class Topology:
     name: str
     sha256: str
     path: Path = field(compare=False)
+    source: str = field(compare=False, repr=False)
 
     @property
     def description(self) -> str:
         """The first line of the file's docstring."""
         return str(_namespace(self.path)["__doc__"] or "").partition("\n")[0]
 
+    def takes(self, size: str) -> bool:
+        """Say whether its `build` has that parameter."""
+        try:
+            return size in inspect.signature(_topo_class(self.path).build).parameters
+        except (Exception, SystemExit) as error:
+            raise ValueError(_explain(error, self.path)) from error
+
     def build(self, clients: int | None, servers: int | None) -> Any:
         """Return the `Topo`, of that size if its `build` takes one."""
+        sizes = {"clients": clients, "servers": servers}
+        accepted = {key: size for key, size in sizes.items() if size and self.takes(key)}
         try:
-            make = _topo_class(self.path)
-            accepted = inspect.signature(make.build).parameters
-            sizes = {"clients": clients, "servers": servers}
-            return make(**{key: size for key, size in sizes.items() if size and key in accepted})
+            return _topo_class(self.path)(**accepted)
         except (Exception, SystemExit) as error:
             raise ValueError(_explain(error, self.path)) from error
 
@@ -86,7 +102,10 @@ def find(value: object, base: Path) -> Topology:
         if path.suffix or "/" in text:
             raise ValueError(f"there is no file {path}; check the path")
         raise ValueError(f"unknown topology '{text}'; {suggest(text, built_in())}")
-    return Topology(path.stem, hashlib.sha256(path.read_bytes()).hexdigest(), path.resolve())
+    source = read_text(path, _SIZE_LIMIT)
+    # With its suffix, a user's pair.py is never taken for the built-in one.
+    name = path.stem if text.casefold() in built_in() else path.name
+    return Topology(name, hashlib.sha256(source.encode()).hexdigest(), path.resolve(), source)
 
 
 @cache
@@ -126,6 +145,8 @@ def _layout(topology: Topology, clients: int | None, servers: int | None) -> Lay
 
 
 def _reduce(topo: Any, base: Path) -> Layout:
+    if odd := [name for name in topo.nodes(sort=False) if not _NODE_NAME.fullmatch(str(name))]:
+        raise ValueError(f"'{odd[0]}' cannot name a node; use up to 8 letters and digits")
     hosts = _hosts_by_role(topo)
     neighbours = _neighbours(topo)
     walks = {client: _walk(neighbours, client) for client in hosts["client"]}
@@ -139,11 +160,7 @@ def _reduce(topo: Any, base: Path) -> Layout:
     hops = {hop for path in paths.values() for hop in path}
     edges: list[Edge] = []
     for one, other, options in topo.links(sort=True, withInfo=True):
-        if ignored := [key for key in _TCLINK_KEYS if key in options]:
-            raise ValueError(
-                f"the link {one}-{other} has {ignored[0]}=, which only TCLink reads; write"
-                " emulated={'delay': '5ms', 'rate': '10mbit'}"
-            )
+        _check_options(f"the link {one}-{other}", options, _LINK_KEYS)
         if not options.get("emulated"):
             continue
         if {(one, other), (other, one)} <= hops:
@@ -164,12 +181,31 @@ def _reduce(topo: Any, base: Path) -> Layout:
     return Layout(tuple(hosts["client"]), tuple(hosts["server"]), backend, tuple(edges), routes)
 
 
+def _check_options(owner: str, options: Mapping[str, object], known: Sequence[str]) -> None:
+    """Refuse what Mininet would accept, and the testbed would then ignore or break on."""
+    if shaping := [key for key in _TCLINK_KEYS if key in options]:
+        raise ValueError(
+            f"{owner} has {shaping[0]}=, which only TCLink reads; write"
+            " emulated={'delay': '5ms', 'rate': '10mbit'} on the link"
+        )
+    for key in options:
+        if key in ("cls", "ip", "inNamespace", "failMode"):
+            raise ValueError(f"{owner} has {key}=, which the testbed chooses itself; remove it")
+        if key not in known:
+            raise ValueError(f"{owner} has the unknown option {key}=; {suggest(key, known)}")
+
+
 def _hosts_by_role(topo: Any) -> dict[str, list[str]]:
     hosts: dict[str, list[str]] = {role: [] for role in ROLES}
+    for name in topo.nodes():
+        _check_options(f"the node {name}", topo.nodeInfo(name), _NODE_KEYS)
     for name in topo.hosts():
         role = topo.nodeInfo(name).get("role")
-        if role not in hosts:
-            raise ValueError(f"the host {name} needs role='client', 'server' or 'backend'")
+        if role not in ROLES:
+            raise ValueError(
+                f"{name} is no switch and has no role; add it with addHost('{name}', role=...) as"
+                " 'client', 'server' or 'backend'"
+            )
         hosts[role].append(name)
     for role in ("client", "server"):
         if not hosts[role]:
@@ -185,8 +221,6 @@ def _neighbours(topo: Any) -> dict[str, list[str]]:
         neighbours[one].append(other)
         neighbours[other].append(one)
     for name, linked in neighbours.items():
-        if not _NODE_NAME.fullmatch(name):
-            raise ValueError(f"'{name}' cannot name a node; use up to 8 letters and digits")
         if not topo.isSwitch(name) and len(linked) != 1:
             raise ValueError(f"the host {name} has {len(linked)} links; give it one, to a switch")
     return neighbours
@@ -213,4 +247,7 @@ def _fixed_link(setting: object, name: str, base: Path) -> Link | None:
             values[key] = link_readers()[key](value, base)
         except ValueError as error:
             raise ValueError(f"the link {name}, {key}: {reason(error)}") from error
-    return Link.of(values)
+    try:
+        return Link.of(values)
+    except ValueError as error:
+        raise ValueError(f"the link {name}: {error}") from error

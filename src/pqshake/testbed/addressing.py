@@ -15,7 +15,8 @@ from pqshake.testbed import tools
 from pqshake.testbed.hosts import Host
 
 _OFFLOADS = ("tx", "rx", "sg", "tso", "gso", "gro")
-_DEFAULT_RECEIVE_WINDOW = 44  # segments: what Linux offers at first
+_FIRST_WINDOW_BYTES = 65_535  # what Linux offers at first
+_IP_AND_TCP_HEADERS = 40
 
 # None is recorded and left alone.
 _TCP: Mapping[str, object] = {
@@ -32,6 +33,8 @@ _TCP: Mapping[str, object] = {
     "tcp_window_scaling": 1,
     "tcp_early_retrans": 3,
     "tcp_recovery": 1,
+    "tcp_slow_start_after_idle": 1,
+    "tcp_wmem": "4096 16384 4194304",  # a new namespace would inherit the machine's
     "tcp_rto_min_us": None,
 }
 
@@ -69,7 +72,9 @@ def _commands(
     device = f"dev {host.interface}"
     lines = ["link set dev lo up", f"link set {device} gso_max_segs 1", f"address flush {device}"]
     for subnet, (address, transport) in enumerate(zip(host.addresses, transports, strict=True)):
-        window = max(transport.initcwnd, _DEFAULT_RECEIVE_WINDOW)
+        window = max(
+            transport.initcwnd, _FIRST_WINDOW_BYTES // (transport.mtu - _IP_AND_TCP_HEADERS)
+        )
         lines += [
             f"address add {address}/32 {device}",
             f"route add 10.{subnet}.0.0/16 {device} src {address} mtu {transport.mtu}"

@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -22,8 +23,12 @@ from pqshake.testbed.processes import Supervisor
 
 _PRIORITY = 10
 _BRIDGE_NOTE = (
-    "The switches are Linux bridges, because Open vSwitch has neither its kernel module nor"
+    "The switches are Linux bridges, because Open vSwitch can use neither its kernel module nor"
     " /dev/net/tun here."
+)
+_NETEM_NOTE = (
+    "The links are the kernel's netem, which cannot tell trials apart: losses are not paired, and"
+    " packets are counted for the whole run only."
 )
 
 
@@ -114,14 +119,21 @@ async def _build(
     net, wire = wiring.build(topo, layout.edges, switches, mtu)
     hosts, tcp = addressing.configure(net, layout, transports)
 
+    if kind == "ovs-user":
+        switch.enlarge_buffers(processes.on_path[0].pid)
+
+    start_emulator = partial(Emulator.start, stack.tool("pqshake-link"), wire, mtu, processes, work)
     links: Links
     if networks[0].backend == "netem":
-        links = Netem(wire, len(layout.edges))
+        links = Netem(wire, layout, mtu, start_emulator)
     else:
-        links = await Emulator.start(stack.tool("pqshake-link"), wire, layout, mtu, processes, work)
+        links = emulator = await start_emulator()
+        await emulator.carry(layout)
+        processes.on_path.append(emulator.process)
     realtime = [tools.make_realtime(process.pid, _PRIORITY) for process in processes.on_path]
     rootless = Path("/proc/self/uid_map").read_text().split()[2] == "1"
     clients, servers = _size(networks)
+    notes = {_BRIDGE_NOTE: kind == "bridge", _NETEM_NOTE: networks[0].backend == "netem"}
     return Testbed(
         net=net,
         layout=layout,
@@ -135,6 +147,21 @@ async def _build(
         facts={
             "testbed": {"switch": kind, "rootless": rootless, "realtime": all(realtime)},
             "host": {"tcp": tcp},
-            "notes": [_BRIDGE_NOTE] if kind == "bridge" else [],
+            "notes": [note for note, applies in notes.items() if applies],
+            **_files_used(networks),
         },
     )
+
+
+def _files_used(networks: Sequence[Network]) -> dict[str, object]:
+    topology = networks[0].topology
+    links = [link for network in networks for link in network.links(network.layout)]
+    traces = dict.fromkeys(side.trace for link in links for side in (link.up, link.down))
+    return {
+        "topologies": [{"name": topology.name, "source": topology.source}],
+        "traces": [
+            {"name": trace.name, "sha256": trace.sha256, "mean_kbit": round(trace.mean_kbit, 1)}
+            for trace in traces
+            if trace
+        ],
+    }

@@ -4,6 +4,8 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from statistics import median
 from typing import Any
 
@@ -17,8 +19,10 @@ from pqshake.testbed.hosts import Host
 
 _TRIES = 3  # a busy moment on the host is no reason to stop
 _PINGS = 15
-_LOSS_PACKETS = 1000
+_LOSS_PACKETS_LEAST, _LOSS_PACKETS_MOST = 500, 50_000
 _LOSS_STANDARD_ERRORS = 5
+# A train is long enough that a link which lost nothing would be this far off.
+_LOSS_DISTANCE = 6.5
 _RATE_SECONDS = 0.05
 _FASTEST_PROBE_KBIT = 200_000
 
@@ -75,6 +79,15 @@ class Path:
         source, destination = self._ends if side == "up" else self._ends[::-1]
         return await asyncio.to_thread(probe.send_train, source, destination, count, **options)
 
+    def _require_arrival(self, trains: Sequence[probe.Train]) -> None:
+        if not all(train.arrived_ns for train in trains):
+            names = " and ".join(host.name for host, _ in self._ends)
+            raise RunError(f"no packet passes between {names}; try `pqshake doctor`")
+
+    async def connect(self) -> None:
+        """Prove that packets pass both ways on clear links. It also teaches the switches."""
+        self._require_arrival([await self.train(side, 2, patience_s=2) for side in SIDES])
+
     async def rtt(self, _: int = 0) -> Check:
         """Measure the round trip, with frames as large as the MTU allows."""
         await self.keep_only("delay")
@@ -85,12 +98,11 @@ class Path:
             "patience_s": 1 + max(delays) / 1e3,
         }
         trains = await asyncio.gather(*(self.train(side, _PINGS, **options) for side in SIDES))
-        if not all(train.arrived_ns for train in trains):
-            names = " and ".join(host.name for host, _ in self._ends)
-            raise RunError(f"no packet passes between {names}; try `pqshake doctor`")
+        self._require_arrival(trains)
         requested, measured = sum(delays), sum(median(train.delays_ms) for train in trains)
         error = abs(measured - requested)
-        label = f"delay {' up, '.join(f'{units.number(each)}ms' for each in dict.fromkeys(delays))}"
+        up, down = (f"{units.number(each)}ms" for each in delays)
+        label = f"delay {up}" if up == down else f"delay {up} up and {down} down"
         wrong = error > max(2, 0.1 * requested)
         return Check(label, "rtt_ms", requested, measured, error <= max(1, 0.02 * requested), wrong)
 
@@ -98,10 +110,15 @@ class Path:
         """Measure the share of packets lost one way."""
         await self.keep_only("loss", seed=attempt)
         models = [each.loss for each in self.directions(side)]
-        train = await self.train(side, _LOSS_PACKETS, patience_s=0.01 * 10**attempt)
         requested = 1 - math.prod(1 - model.mean for model in models)
-        spread = math.sqrt(sum(model.variance(_LOSS_PACKETS) for model in models))
-        ok = abs(train.loss - requested) <= _LOSS_STANDARD_ERRORS * spread + 2 / _LOSS_PACKETS
+        per_packet = (
+            sum(model.variance(_LOSS_PACKETS_MOST) for model in models) * _LOSS_PACKETS_MOST
+        )
+        wanted = per_packet * (_LOSS_DISTANCE / requested) ** 2
+        count = int(min(max(wanted, _LOSS_PACKETS_LEAST), _LOSS_PACKETS_MOST))
+        train = await self.train(side, count, patience_s=0.01 * 10**attempt)
+        spread = math.sqrt(sum(model.variance(count) for model in models))
+        ok = abs(train.loss - requested) <= _LOSS_STANDARD_ERRORS * spread + 2 / count
         label = "loss " + " and ".join(model.text for model in models)
         return Check(label, f"loss_{side}_pct", 100 * requested, 100 * train.loss, ok, not ok)
 
@@ -111,7 +128,7 @@ class Path:
         requested = min(each.rate for each in self.directions(side) if each.rate)
         burst_bytes = requested * 1000 / 8 * _RATE_SECONDS
         size = int(min(max(burst_bytes / 20, probe.SMALLEST_FRAME), self._mtu + 14))
-        count = int(min(max(burst_bytes / size, 2), 500))
+        count = int(min(max(burst_bytes / size, 3), 500))
         patience_s = 1 + size * 8 / 1000 / requested * len(self.route)
         train = await self.train(side, count, frame_bytes=size, patience_s=patience_s)
         ok = abs(train.rate_kbit / requested - 1) <= 0.05
@@ -131,22 +148,28 @@ def _measures(path: Path, mtu: int) -> dict[object, Measure]:
     found: dict[object, Measure] = {(mtu, key("up", "delay"), key("down", "delay")): path.rtt}
     for side in SIDES:
         if any(each.loss.mean for each in path.directions(side)):
-            found[key(side, "loss")] = lambda attempt, side=side: path.loss(side, attempt)  # type: ignore[misc]
+            found[key(side, "loss")] = partial(path.loss, side)
         # Above this the probe could not fill the link.
         if any(0 < (each.rate or 0) <= _FASTEST_PROBE_KBIT for each in path.directions(side)):
-            found[key(side, "rate")] = lambda attempt, side=side: path.rate(side, attempt)  # type: ignore[misc]
+            found[key(side, "rate")] = partial(path.rate, side)
     return found
 
 
 async def calibrate(bed: Testbed, networks: Sequence[Network]) -> dict[str, Any]:
     """Return the checks and their warnings for `run.json`, or raise RunError for a wrong link."""
+    # Otherwise a host that is cut off would pass for one whose trials time out.
+    await bed.clear_links()
+    for index in range(max(len(bed.clients), len(bed.servers))):
+        ends = (hosts[index % len(hosts)] for hosts in (bed.clients, bed.servers))
+        await Path(bed, networks[0], *ends).connect()
+
     measures: dict[object, Measure] = {}
     for network in networks:
-        for index, client in enumerate(bed.clients[: network.clients]):
-            path = Path(bed, network, client, bed.servers[index % network.servers])
-            measures = _measures(path, network.transport.mtu) | measures
+        for ends in product(bed.clients[: network.clients], bed.servers[: network.servers]):
+            for key, each in _measures(Path(bed, network, *ends), network.transport.mtu).items():
+                measures.setdefault(key, each)
     checks = []
-    for measure in reversed(measures.values()):
+    for measure in measures.values():
         for attempt in range(_TRIES):
             if (check := await measure(attempt)).ok:
                 break

@@ -23,8 +23,9 @@ _COUNTS = [f"{count}_{side}" for count in ("packets", "drops", "bytes") for side
 class Emulator(Links):
     """The running emulator."""
 
-    def __init__(self, process: Process, work: Path) -> None:
-        self._process = process
+    def __init__(self, process: Process, wire: Host, work: Path) -> None:
+        self.process = process
+        self._indexes = {name: index for index, name in tools.inside(wire, socket.if_nameindex)}
         self._work = work
         self._answers: deque[asyncio.Future[dict[str, str]]] = deque()
         self._listeners: dict[int, Callable[[bool], None]] = {}
@@ -32,22 +33,27 @@ class Emulator(Links):
 
     @classmethod
     async def start(
-        cls, program: Path, wire: Host, layout: Layout, mtu: int, processes: Supervisor, work: Path
+        cls, program: Path, wire: Host, mtu: int, processes: Supervisor, work: Path
     ) -> Self:
-        """Start the emulator on the wire node, and tell it its links."""
+        """Start the emulator on the wire node, with nothing to do yet."""
         process = await processes.start("the link emulator", wire, [program, str(mtu)], pipes=True)
-        processes.on_path.append(process)
-        emulator = cls(process, work)
+        emulator = cls(process, wire, work)
         processes.background(emulator._listen())
-        indexes = {name: index for index, name in tools.inside(wire, socket.if_nameindex)}
-        nearest = {route[0] for route in layout.routes.values()}
-        for edge in range(len(layout.edges)):
-            up, down = (indexes[port] for port in wire_ports(edge))
-            await emulator._ask("link", up=up, down=down, captured=int(edge in nearest))
         return emulator
 
+    async def carry(self, layout: Layout) -> None:
+        """Take over the frames of a layout's links."""
+        for edge in range(len(layout.edges)):
+            up, down = (self._indexes[port] for port in wire_ports(edge))
+            await self._ask("link", up=up, down=down, captured=int(edge in layout.nearest))
+
+    async def tap(self, layout: Layout) -> None:
+        """Only capture the frames of a layout's links, which something else carries."""
+        for edge in layout.nearest:
+            await self._ask("tap", interface=self._indexes[wire_ports(edge)[0]])
+
     async def _listen(self) -> None:
-        while line := await self._process.read_line():
+        while line := await self.process.read_line():
             verb, fields = messages.decode(line)
             if verb == "error":
                 raise RunError("the link emulator refused a command; please report this")
@@ -59,7 +65,7 @@ class Emulator(Links):
 
     def _ask(self, verb: str, **fields: object) -> asyncio.Future[dict[str, str]]:
         self._answers.append(asyncio.get_running_loop().create_future())
-        self._process.send(messages.encode(verb, fields))
+        self.process.send(messages.encode(verb, fields))
         return self._answers[-1]
 
     def _shape(self, direction: Direction) -> int:

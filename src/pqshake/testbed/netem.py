@@ -1,57 +1,78 @@
-"""The links as the kernel's netem provides them: a bridge on the wire node, shaped each way."""
+"""The links as the kernel's netem provides them.
+
+netem's limit counts the packets that only wait out the delay, so by itself its queue would shrink
+as the delay grows. Each direction therefore has two: one to lose and queue, and one to delay.
+
+    near <-bridge-> up <-veth-> down <-bridge-> far        on the wire node
+"""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
 from pqshake import units
 from pqshake.errors import RunError
 from pqshake.network.link import Direction, Link
+from pqshake.network.topology import Layout
 from pqshake.testbed import tools
+from pqshake.testbed.emulator import Emulator
 from pqshake.testbed.hosts import Host
 from pqshake.testbed.links import Flow, Links
 from pqshake.testbed.switch import bridge_commands
 from pqshake.testbed.wiring import wire_ports
 
-# netem's limit also counts the packets that only wait out the delay; without a rate, those are all.
 _NO_LIMIT = 1_000_000
 
 
-def options(direction: Direction) -> str:
-    """Return tc's words for one direction."""
-    words = [f"limit {direction.queue if direction.rate else _NO_LIMIT}"]
-    if direction.delay:
-        words.append(f"delay {units.number(direction.delay)}ms {units.number(direction.jitter)}ms")
+def stages(direction: Direction) -> tuple[str, str]:
+    """Return tc's words for the two netems of one direction."""
+    queue = f"limit {_NO_LIMIT}"
+    if direction.rate:
+        queue = f"limit {direction.queue} rate {round(direction.rate * 1000)}bit"
     if direction.loss.mean:
-        words.append(f"loss {direction.loss.text}")
-    if direction.rate or direction.jitter:
+        queue += f" loss {direction.loss.text}"
+    delay = f"limit {_NO_LIMIT} delay {units.number(direction.delay)}ms"
+    if direction.jitter:
         # A rate, however high, is what keeps jittered packets in order.
-        words.append(f"rate {round((direction.rate or 1e8) * 1000)}bit")
-    return " ".join(words)
+        delay += f" {units.number(direction.jitter)}ms rate 100gbit"
+    return queue, delay
 
 
 class Netem(Links):
     """netem cannot tell flows apart, so it keeps no record of each."""
 
-    def __init__(self, wire: Host, edges: int) -> None:
-        self._wire = wire
+    def __init__(
+        self, wire: Host, layout: Layout, mtu: int, start_tap: Callable[[], Awaitable[Emulator]]
+    ) -> None:
+        self._wire, self._layout, self._start_tap = wire, layout, start_tap
+        self._tap: Emulator | None = None
         self._earlier = {"sent": 0, "dropped": 0}
-        if not tools.succeeds(["tc", "qdisc", "add", "dev", "near0", "root", "netem"], wire):
+        try:
+            tools.run(["tc", "qdisc", "add", "dev", wire_ports(0)[0], "root", "netem"], wire)
+        except RunError as error:
             raise RunError(
-                "this kernel has no netem. Load it with `modprobe sch_netem`, or leave"
+                f"this kernel has no netem ({error}). Load it with `modprobe sch_netem`, or leave"
                 " network.link at 'emulator', which needs nothing from the kernel."
-            )
-        script = "".join(bridge_commands(f"join{e}", [*wire_ports(e)]) for e in range(edges))
+            ) from error
+        script = ""
+        for edge in range(len(layout.edges)):
+            near, far = wire_ports(edge)
+            script += f"link add name up{edge} mtu {mtu} type veth peer name down{edge} mtu {mtu}\n"
+            script += f"link set dev up{edge} up\nlink set dev down{edge} up\n"
+            script += bridge_commands(f"left{edge}", [near, f"up{edge}"])
+            script += bridge_commands(f"right{edge}", [far, f"down{edge}"])
         tools.run(["ip", "-batch", "-"], wire, script)
 
     async def share(self, links: Sequence[Link], seed: int = 0) -> None:
         self._earlier = dict(await self.counters())
         script = ""
         for edge, link in enumerate(links):
-            for port, direction in zip(wire_ports(edge), (link.down, link.up), strict=True):
+            near, far = wire_ports(edge)
+            ports = (f"up{edge}", far, f"down{edge}", near)
+            for port, words in zip(ports, (*stages(link.up), *stages(link.down)), strict=True):
                 # Changing a netem in place would keep the settings that are not named.
                 script += f"qdisc replace dev {port} root pfifo\n"
-                script += f"qdisc replace dev {port} root netem {options(direction)}\n"
+                script += f"qdisc replace dev {port} root netem {words}\n"
         tools.run(["tc", "-batch", "-"], self._wire, script)
 
     async def open(self, flow: Flow) -> None:
@@ -61,12 +82,16 @@ class Netem(Links):
         return None
 
     async def capture(self, path: Path | None) -> None:
-        raise RunError("a capture needs network.link = 'emulator'; so does protocol = 'quic'")
+        if not self._tap:
+            self._tap = await self._start_tap()
+            await self._tap.tap(self._layout)
+        await self._tap.capture(path)
 
     async def counters(self) -> Mapping[str, int]:
         listing = json.loads(tools.run(["tc", "-json", "-stats", "qdisc"], self._wire))
         queues = [queue for queue in listing if queue["kind"] == "netem"]
+        exits = [queue for queue in queues if queue["dev"].startswith(("near", "far"))]
         return {
-            "sent": self._earlier["sent"] + sum(queue["packets"] for queue in queues),
+            "sent": self._earlier["sent"] + sum(queue["packets"] for queue in exits),
             "dropped": self._earlier["dropped"] + sum(queue["drops"] for queue in queues),
         }

@@ -13,20 +13,23 @@ from pqshake.testbed.bed import Testbed
 # A trial needs a core, and the link most of another.
 _CORES_WANTED = 2
 _CORES_SPARE = 0.3
+_SATURATED = 0.9
 _LATE_PCT = 1.0
 _LEAST_TICKS = 100  # below this the kernel's accounting is too coarse
 
 
 def _machine_ticks() -> dict[str, int]:
-    user, nice, system, idle, waiting, irq, soft, steal = map(
-        int, Path("/proc/stat").read_text().split()[1:9]
-    )
+    """Return how the cores that this run may use have spent their time."""
+    names = {f"cpu{number}" for number in os.sched_getaffinity(0)}
+    lines = map(str.split, Path("/proc/stat").read_text().splitlines())
+    cores = (map(int, words[1:9]) for words in lines if words[0] in names)
+    user, nice, system, idle, waiting, irq, soft, steal = map(sum, zip(*cores, strict=True))
     own = 0
     for stat in Path("/proc").glob("[0-9]*/stat"):  # in the sandbox, these are all ours
         with suppress(OSError):
             own += sum(map(int, stat.read_text().rpartition(")")[2].split()[11:15]))
     busy = user + nice + system + irq + soft
-    return {"all": busy + idle + waiting + steal, "other": busy - own, "steal": steal}
+    return {"all": busy + idle + waiting + steal, "own": own, "other": busy - own, "steal": steal}
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,18 @@ class NoiseMeter:
         """Return the `noise` and `warnings` entries of `run.json`."""
         now = await self._counters(self.bed)
         change = {key: now[key] - self.before[key] for key in now}
-        return judge(change | {"late_max_ns": now.get("late_max_ns", 0)}, os.cpu_count() or 1)
+        change["late_max_ns"] = now.get("late_max_ns", 0)
+        return judge(change, len(os.sched_getaffinity(0)))
 
 
 def judge(change: Mapping[str, int], cores: int) -> dict[str, Any]:
     """Turn the counters' growth into figures and warnings."""
-    other, steal = (max(change[key], 0) / max(change["all"], 1) for key in ("other", "steal"))
+    shares = (max(change[key], 0) / max(change["all"], 1) for key in ("own", "other", "steal"))
+    own, other, steal = shares
     # One or two frames may be inside a switch at the moment of counting.
     lost = change.get("missed", 0) + (change["lost"] if change["lost"] > 2 else 0)
     noise: dict[str, float] = {
+        "own_cpu_pct": round(100 * own, 1),
         "other_cpu_pct": round(100 * other, 1),
         "steal_pct": round(100 * steal, 1),
         "harness_drops": lost,
@@ -72,7 +78,8 @@ def judge(change: Mapping[str, int], cores: int) -> dict[str, Any]:
         if late_pct > _LATE_PCT:
             warnings["emulator"] = (
                 f"The emulator could not keep up: {late_pct}% of packets left over 1 ms late, so"
-                " times are too long. Lower the rate or the load, or run as root on an idle machine."
+                " times are too long. Lower the rate or the load, or run as root on an idle"
+                " machine."
             )
     if lost:
         warnings["switch"] = (
@@ -80,10 +87,16 @@ def judge(change: Mapping[str, int], cores: int) -> dict[str, Any]:
             " ask it to lose. Set or lower network.rate, or lower the load."
         )
     free = cores * (1 - other - steal)
-    if change["all"] >= _LEAST_TICKS * cores and free < min(cores, _CORES_WANTED) - _CORES_SPARE:
+    measurable = change["all"] >= _LEAST_TICKS * cores
+    if measurable and free < min(cores, _CORES_WANTED) - _CORES_SPARE:
         warnings["host"] = (
             f"The machine was busy: other work took {100 * (other + steal):.0f}% of its {cores}"
             " cores, so times may be too long. Run again when it is idle."
+        )
+    elif measurable and cores > 1 and own + other + steal > _SATURATED:
+        warnings["host"] = (
+            f"The run kept all {cores} cores busy, so its times include waiting for the CPU. Lower"
+            " the load or the number of clients, or use more cores."
         )
     return {
         "noise": noise,

@@ -54,7 +54,7 @@ class Train:
 def _open(host: Host, address: str) -> socket.socket:
     opened = tools.inside(host, lambda: socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
     opened.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
-    opened.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 24)
+    tools.set_receive_buffer(opened, 1 << 24)
     opened.bind((address, 0))
     return opened
 

@@ -1,6 +1,9 @@
 """The testbed's switches: private Open vSwitch daemons, or else Linux bridges."""
 
+import ctypes
 import os
+import socket
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +13,8 @@ from mininet.node import OVSSwitch, Switch
 from pqshake.testbed import tools
 from pqshake.testbed.processes import Supervisor
 
-KINDS = ("ovs-kernel", "ovs-user", "bridge")
+_PIDFD_GETFD = 438  # on every architecture
+_BUFFER_BYTES = 1 << 24
 
 
 class Bridge(Switch):  # type: ignore[misc]
@@ -66,6 +70,24 @@ async def switch_class(kind: str, processes: Supervisor, work: Path) -> Any:
     datapath = kind.removeprefix("ovs-")
     # Without `batch`, a switch with many ports forwards nothing.
     return partial(OVSSwitch, datapath=datapath, failMode="standalone", batch=True)
+
+
+def enlarge_buffers(pid: int) -> None:
+    """Give the packet sockets of a user-space switch room for a whole TCP window.
+
+    They hold under a hundred frames, Open vSwitch has no setting for it, and the default is the
+    whole machine's. So they are borrowed and set from here, as far as the kernel allows.
+    """
+    libc = ctypes.CDLL(None)
+    with suppress(OSError), os.fdopen(os.pidfd_open(pid), "rb", buffering=0) as process:
+        for entry in Path(f"/proc/{pid}/fd").iterdir():
+            if not str(entry.readlink()).startswith("socket:"):
+                continue
+            if (copy := libc.syscall(_PIDFD_GETFD, process.fileno(), int(entry.name), 0)) < 0:
+                continue
+            with socket.socket(fileno=copy) as borrowed:
+                if borrowed.family == socket.AF_PACKET:
+                    tools.set_receive_buffer(borrowed, _BUFFER_BYTES)
 
 
 def frames_lost() -> int:

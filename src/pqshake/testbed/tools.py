@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import socket
 import subprocess
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from pqshake.testbed.hosts import Command, Host
 T = TypeVar("T")
 
 _CLONE_NEWNET = 0x40000000
+_SO_RCVBUFFORCE = 33
 _LIMIT_S = 120
 
 
@@ -75,6 +77,14 @@ def set_sysctls(host: Host | None, settings: Mapping[str, object]) -> dict[str, 
             f"cannot set {error.filename or 'a sysctl'} in the testbed: {error.strerror}."
             " In a container, run it with --privileged."
         ) from error
+
+
+def set_receive_buffer(target: socket.socket, size_bytes: int) -> None:
+    """Enlarge a socket's buffer; without privilege, only as far as the machine's limit."""
+    try:
+        target.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, size_bytes)
+    except PermissionError:
+        target.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size_bytes)
 
 
 def make_realtime(pid: int, priority: int) -> bool:
