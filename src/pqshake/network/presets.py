@@ -10,8 +10,8 @@ class Preset(NamedTuple):
     settings: dict[str, str]
 
 
-def _access(delay: str, jitter: str, down: str, up: str, loss: str = "0%") -> dict[str, str]:
-    return {"delay": delay, "jitter": jitter, "down.rate": down, "up.rate": up, "loss": loss}
+def _access(delay: str, jitter: str, down: str, up: str, **others: str) -> dict[str, str]:
+    return {"delay": delay, "jitter": jitter, "down.rate": down, "up.rate": up, **others}
 
 
 PRESETS = {
@@ -26,14 +26,23 @@ PRESETS = {
     "bursty": Preset("Mild loss in true bursts", {"loss": "gemodel 0.5% 24.5%"}),
     "datacentre": Preset("Between halls of a data centre", {"delay": "0.25ms", "rate": "1gbit"}),
     "broadband": Preset("Cable or fibre at home", _access("10ms", "1ms", "100mbit", "20mbit")),
-    "lte": Preset("A fair LTE signal", _access("25ms", "5ms", "20mbit", "5mbit", "0.5%")),
+    "lte": Preset("A fair LTE signal", _access("25ms", "5ms", "20mbit", "5mbit", loss="0.5%")),
     "satellite": Preset(
-        "A geostationary satellite", _access("300ms", "10ms", "25mbit", "3mbit", "0.5%")
+        "A geostationary satellite", _access("300ms", "10ms", "25mbit", "3mbit", loss="0.5%")
     ),
-    "iot": Preset("Low-rate cellular IoT", _access("150ms", "30ms", "100kbit", "60kbit", "1%")),
+    "iot": Preset(
+        "Low-rate cellular IoT", _access("150ms", "30ms", "100kbit", "60kbit", loss="1%")
+    ),
 }
 
 _SPELLINGS = {"datacenter": "datacentre"}
+
+
+def keys_set_by(names: object) -> set[str]:
+    """Return the link keys that a preset sets, or any of a list does, in either direction."""
+    written = names if isinstance(names, list) else [names]
+    presets = (PRESETS.get(canonical(str(name))) for name in written)
+    return {key.rpartition(".")[2] for preset in presets if preset for key in preset.settings}
 
 
 def canonical(name: str) -> str:
