@@ -1,9 +1,7 @@
 """`pqshake pcap`: the files that it reads, and the results directory that it writes."""
 
 import gzip
-import os
 import subprocess
-import sys
 
 import pytest
 
@@ -14,6 +12,7 @@ from pqshake.errors import InputError
 from pqshake.pcap import flows, read_capture, reader
 from pqshake.pcap.keylog import read_keylog
 from pqshake.pcap.table import tabulate
+from runs import pqshake
 
 EMPTY_PCAP = bytes.fromhex("d4c3b2a1 02000400 00000000 00000000 ffff0000 01000000")
 
@@ -41,17 +40,11 @@ def totals(capture):
     return [connection.times_ms.get("total_ms") for connection in capture.connections]
 
 
-def pqshake_pcap(*arguments):
-    command = [sys.executable, "-m", "pqshake", "pcap", *arguments]
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    return subprocess.run(command, capture_output=True, text=True, env=env, check=False)
-
-
 def test_a_capture_becomes_results_with_one_row_per_connection(frames, keylog, tmp_path):
     unanswered = Tcp(40009, start_ms=20_000)
     unanswered.segment(0, UP, SYN)
     capture = write_pcap(tmp_path / "-été [1].pcap", frames + unanswered.frames)
-    done = pqshake_pcap(capture, "--keylog", keylog, "--out", tmp_path / "out")
+    done = pqshake("pcap", capture, "--keylog", keylog, "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr
     assert "4 connections (3 ok, 1 timeout)" in done.stdout
 
@@ -68,7 +61,7 @@ def test_a_capture_becomes_results_with_one_row_per_connection(frames, keylog, t
     written = "".join(path.read_text() for path in (tmp_path / "out").iterdir())
     assert keylog.read_text().split()[-1] not in written
 
-    again = pqshake_pcap(capture, "--out", tmp_path / "out")
+    again = pqshake("pcap", capture, "--out", tmp_path / "out")
     assert (again.returncode, "already holds" in again.stderr) == (2, True)
 
 
@@ -78,7 +71,7 @@ def test_a_capture_becomes_results_with_one_row_per_connection(frames, keylog, t
 )
 def test_a_file_without_connections_is_bad_input(tmp_path, content, message):
     (tmp_path / "file").write_bytes(content)
-    done = pqshake_pcap(tmp_path / "file", "--out", tmp_path / "out")
+    done = pqshake("pcap", tmp_path / "file", "--out", tmp_path / "out")
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
     assert not (tmp_path / "out").exists()
 

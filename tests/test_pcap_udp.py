@@ -19,6 +19,7 @@ from pqshake.pcap import notes, read_capture
 
 QUIC_CASES = (
     *("clean", "same port", "lost flight", "lost response", "offloaded", "fragmented"),
+    *("new server id", "late server hello"),
     *("stalled", "alert", "no response"),
 )
 OPENVPN_CASES = ("plain", "same port again", "tls-auth", "tcp", "lossy", "tls-crypt", "unanswered")
@@ -45,11 +46,15 @@ def play_quic(name, flow, quic):
         return flow.send(1000, UP, quic.packet(UP, "initial", crypto_frame(quic.hellos[UP])))
     if name == "alert":
         return flow.send(20, DOWN, quic.packet(DOWN, "initial", close_frame(0x128)))
+    if name == "new server id":
+        own_id, quic.ids[UP] = quic.ids[UP], quic.first_id
+        flow.send(20, DOWN, quic.packet(DOWN, "initial", ack_frame(0)))
+        quic.ids[UP] = own_id
     flight = quic.flights[DOWN]
-    flow.send(
-        21, DOWN, quic.packet(DOWN, "initial", ack_frame(0) + crypto_frame(quic.hellos[DOWN]))
-    )
-    flow.send(21.1, UP, quic.packet(UP, "initial", ack_frame(0)))
+    reply = quic.packet(DOWN, "initial", ack_frame(0) + crypto_frame(quic.hellos[DOWN]))
+    reply_ms = 22.05 if name == "late server hello" else 21
+    flow.send(reply_ms, DOWN, reply)
+    flow.send(reply_ms + 0.01, UP, quic.packet(UP, "initial", ack_frame(0)))
     # What was lost comes again in other frames, as QUIC allows.
     lossy = [(600, None), (0, 300), (200, 700)]
     for start, end in lossy if name == "lost flight" else [(0, 600), (600, None)]:
@@ -133,7 +138,13 @@ def keyless(captures):
     return captures[1]
 
 
-@pytest.mark.parametrize("name", ["clean", "same port", "lost flight", "offloaded", "fragmented"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("clean", "same port", "lost flight", "offloaded", "fragmented"),
+        *("new server id", "late server hello"),
+    ],
+)
 def test_quic_is_timed_to_finished_and_to_the_end_of_the_first_stream(keyed, keyless, name):
     connection = keyed[name]
     assert (connection.protocol, connection.status) == ("quic", "ok")

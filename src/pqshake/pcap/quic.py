@@ -36,16 +36,29 @@ class QuicConversation:
     def __init__(self, flow: Flow, seen: Observation) -> None:
         self.seen = seen
         self.kinds: dict[Unit, QuicKind] = {}
+        self.server_ids: set[bytes] = set()
         id_length = {True: 0, False: 0}
         for up, datagram in flow.packets:
             for packet in quic_packets(datagram.payload[:_LARGEST_FRAME], id_length[up]):
                 if packet.kind is not QuicKind.SHORT:
                     id_length[not up] = len(packet.source_id)
+                if packet.kind is QuicKind.INITIAL and not up:
+                    self.server_ids.add(packet.source_id)
                 self.kinds[Unit(up, datagram.time_ns, packet.data)] = packet.kind
         self.packets = list(self.kinds)
 
     def to_dissect(self, secrets: Secrets) -> tuple[Sequence[Unit], bytes]:
-        return [p for p in self.packets if secrets or self.kinds[p] is not QuicKind.SHORT], b""
+        # A receiver keeps packets that overtake the ServerHello, and tshark does not.
+        stages: list[tuple[QuicKind, ...]] = [(QuicKind.INITIAL, QuicKind.RETRY)]
+        stages += [(QuicKind.EARLY, QuicKind.HANDSHAKE), (QuicKind.SHORT,)] if secrets else []
+        chosen = [p for kinds in stages for p in self.packets if self.kinds[p] in kinds]
+        replies = [p for p in chosen if not p.up and self.kinds[p] is QuicKind.INITIAL]
+        if len(self.server_ids) > 1:
+            # MsQuic may change its ID between Initial packets, and tshark learns only the first.
+            # A copy of the last that does not decrypt tells it that ID and nothing else.
+            spoilt = replies[-1].data[:-1] + bytes([replies[-1].data[-1] ^ 1])
+            chosen.insert(chosen.index(replies[0]), Unit(False, 0, spoilt))
+        return chosen, b""
 
     def conclude(self) -> None:
         seen = self.seen

@@ -14,7 +14,7 @@ from pqshake.pcap.dissect import Conversation, Unit, dissect
 from pqshake.pcap.flows import KEPT_BYTES, Flow, split_flows
 from pqshake.pcap.keylog import Secrets, embedded_secrets, read_keylog
 from pqshake.pcap.observation import Observation
-from pqshake.pcap.packets import ETHERNET_HEADER, read_packets
+from pqshake.pcap.packets import ACK, ETHERNET_HEADER, Packet, read_packets
 from pqshake.pcap.quic import QuicConversation
 from pqshake.pcap.tls import TlsConversation
 from pqshake.pcap.tshark import Tshark
@@ -146,7 +146,7 @@ def _count(flow: Flow, seen: Observation) -> None:
     if end_ns is not None:
         for up, way in ((True, "up"), (False, "down")):
             sent = [p for from_client, p in flow.packets if from_client == up]
-            sent = [packet for packet in sent if packet.time_ns <= end_ns]
+            sent = [p for p in sent if p.time_ns <= end_ns + (NEAR_NS if up and _is_ack(p) else 0)]
             seen.counts[f"packets_{way}"] = sum(packet.frames for packet in sent)
             seen.counts[f"bytes_{way}"] = sum(packet.ethernet_bytes for packet in sent)
     if finished := seen.marks.get("handshake"):
@@ -154,6 +154,11 @@ def _count(flow: Flow, seen: Observation) -> None:
         seen.counts["handshake_bytes"] = sum(sizes)
     if any(p.ethernet_bytes > _LARGEST_FRAME * p.frames for _, p in flow.packets):
         seen.notes.append(notes.LARGE_FRAMES)
+
+
+def _is_ack(packet: Packet) -> bool:
+    """The kernel acknowledges the last segments before the client has read them."""
+    return packet.flags == ACK and not packet.payload
 
 
 def _ours(observations: Sequence[Observation]) -> list[Observation]:
