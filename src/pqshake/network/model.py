@@ -142,7 +142,9 @@ class Network:
     def _link_columns(self, client: str, server: str) -> dict[str, object]:
         """The link columns describe one link on the way, and `access` names any others."""
         layout = self.layout
-        own = [self._own_link(layout.edges[i]) for i in layout.routes[client, server]]
+        # Warm-ups also use hosts that only a larger network of the same run has.
+        route = layout.routes.get((client, server)) or next(iter(layout.routes.values()))
+        own = [self._own_link(layout.edges[i]) for i in route]
         others = [link for link in own if link]
         names = " + ".join(map(str, others))
         if None in own:
