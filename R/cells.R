@@ -57,7 +57,7 @@ name_series <- function(cells, runs, columns) {
 }
 
 name_runs <- function(runs) {
-  hosts <- map_chr(runs, \(run) as.character(pluck(run, "host", "name", .default = NA)))
+  hosts <- map_chr(runs, \(run) as.character(or_else(pluck(run, "host", "name"), NA)))
   folders <- map_chr(runs, "directory")
   if (!anyNA(hosts) && !anyDuplicated(hosts)) {
     hosts

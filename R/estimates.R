@@ -26,8 +26,7 @@ block_error <- function(x, block) {
 
 # How many independent trials would give a share as precise as these blocks do.
 effective_size <- function(hit, block) {
-  share <- mean(hit)
-  size <- share * (1 - share) / block_error(hit, block)$se^2
+  size <- var(hit) / block_error(hit, block)$se^2
   if (is.finite(size)) min(max(round(size), 1), length(hit)) else length(hit)
 }
 

@@ -40,7 +40,12 @@ format_signed <- function(x, ...) {
 }
 
 format_pct <- function(x) {
-  text <- ifelse(x > 0 & x < 0.05, "< 0.1", ifelse(x > 99.95 & x < 100, "> 99.9", round(x, 1)))
+  x <- as.numeric(x)
+  text <- case_when(
+    x %in% c(0, 100) ~ sprintf("%.0f", x),
+    x > 99.95 & x < 100 ~ "> 99.9",
+    TRUE ~ sub("^-(0.0$)", "\\1", sprintf("%.1f", x))
+  )
   ifelse(is.na(x), no_value, paste0(sub("^-", minus, text), "%"))
 }
 

@@ -16,8 +16,13 @@ span <- function(x, format = format_number) {
 }
 
 on_networks <- function(some, all) {
-  if (all == 1) "" else if (some == all) " on every network" else
-    paste0(" on ", some, " of ", all, " networks")
+  if (max(all) == 1) {
+    ""
+  } else if (all(some == all)) {
+    " on every network"
+  } else {
+    paste(" on", span(some, format_count), "of", max(all), "networks")
+  }
 }
 
 # "hqc128 adds 44.1 to 251 ms on 5 of 6 networks", from one arm's real differences.
@@ -39,12 +44,15 @@ describe_effect <- function(arm, added, networks) {
   paste0(arm, " ", effect, on_networks(length(added), networks))
 }
 
-describe_group <- function(arms, singular, plural) {
-  if (length(arms) == 0) {
+describe_negligible <- function(arms) {
+  if (nrow(arms) == 0) {
     return(NULL)
   }
-  who <- if (length(arms) > 4) paste(length(arms), "arms") else enumerate(arms)
-  paste(who, if (length(arms) == 1) singular else plural)
+  paste0(
+    if (nrow(arms) > 4) paste(nrow(arms), "arms") else enumerate(arms$arm),
+    if (nrow(arms) == 1) " makes" else " make", " a negligible difference",
+    on_networks(arms$negligible, arms$networks)
+  )
 }
 
 verdict_sentence <- function(analysis, name) {
@@ -61,21 +69,20 @@ verdict_sentence <- function(analysis, name) {
     )
   real <- arrange(filter(arms, real > 0), desc(size))
   named <- if (nrow(real) > 4) 3 else 4
-  rest <- filter(arms, real == 0)
   clauses <- c(
     head(real$effect, named),
     if (nrow(real) > named) paste(nrow(real) - named, "more arms differ by less"),
-    describe_group(
-      rest$arm[rest$negligible == rest$networks],
-      "makes a negligible difference", "make a negligible difference"
-    ),
-    describe_group(
-      rest$arm[rest$negligible > 0 & rest$negligible < rest$networks],
-      "is negligible on some networks and undecided on the others",
-      "are negligible on some networks and undecided on the others"
-    ),
-    describe_group(rest$arm[rest$negligible == 0], "is undecided", "are undecided")
+    describe_negligible(filter(arms, real == 0, negligible > 0))
   )
+  undecided <- sum(rows$verdict == "undecided")
+  if (undecided == nrow(rows)) {
+    clauses <- "no comparison is decided; more samples would tell"
+  } else if (undecided > 0) {
+    clauses <- c(clauses, paste(
+      format_count(undecided), "of", format_count(nrow(rows)), "comparisons",
+      if (undecided == 1) "is undecided" else "are undecided"
+    ))
+  }
   opening <- if (name == "median") {
     paste0("Against ", baseline_name(analysis), ", in median ", analysis$metric_name, ": ")
   } else {
@@ -129,6 +136,9 @@ outcome_sentence <- function(analysis) {
           )
         }, "."
       )
+    },
+    if (length(lost) == 0 && sum(summary$n) > 1) {
+      paste("All", format_count(sum(summary$n)), "trials succeeded.")
     },
     if (length(unsupported) > 0) paste0("Unsupported, and not timed: ", enumerate(unsupported), "."),
     if (sum(summary$ok) > 0 && !any(is.finite(analysis$samples$time_ms))) {
@@ -246,7 +256,8 @@ caveats <- function(analysis) {
 
 # Why a reader should be careful, in the run's own words.
 run_notes <- function(analysis) {
-  unique(unlist(map(analysis$runs, \(run) run[["notes"]])))
+  notes <- unique(unlist(map(analysis$runs, \(run) run[["notes"]])))
+  if (length(notes) <= 8) notes else c(head(notes, 6), "Each run.json has more notes.")
 }
 
 # Up to `most` networks, from the first to the last.

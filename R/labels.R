@@ -108,7 +108,7 @@ describe_constants <- function(results) {
   cells <- results$cells
   columns <- unlist(results$factors, use.names = FALSE)
   constant <- setdiff(columns, varying(cells, columns))
-  if (isTRUE(all(cells[["response_bytes"]] == 0))) constant <- setdiff(constant, "response_bytes")
+  constant <- Filter(\(column) !isTRUE(cells[[column]][1] %in% c(0, "0%")), constant)
   if (all(cells$protocol %in% c("primitive", "command"))) constant <- setdiff(constant, "protocol")
   sub("(delay [0-9.]+ ms)", "\\1 each way", describe(cells[1, ], constant))
 }

@@ -141,8 +141,8 @@ describe_design <- function(analysis) {
 
 failed_checks <- function(analysis) {
   failed <- filter(analysis$checks, outcome == "failed")
-  origin <- if (length(analysis$runs) > 1) paste0(" (", result_names(analysis)[failed$result], ")")
-  paste0(failed$check, origin, ": ", failed$detail, recycle0 = TRUE)
+  origin <- paste0(" (", result_names(analysis)[failed$result], ")")
+  sprintf("%s%s: %s", failed$check, if (length(analysis$runs) > 1) origin else "", failed$detail)
 }
 
 validity_sentence <- function(analysis) {
@@ -158,6 +158,7 @@ show_answer <- function(analysis) {
   paragraphs <- \(text, class = NULL) join(element("p", escape_html(text), class))
   raw_html(
     element("h1", escape_html(report_title(analysis))),
+    paragraphs(unique(unlist(map(analysis$runs, \(run) run[["description"]]))), "design"),
     paragraphs(describe_design(analysis), "design"),
     if (length(failed) > 0) {
       element("div", join(
@@ -167,9 +168,16 @@ show_answer <- function(analysis) {
     },
     element("div", paragraphs(headline(analysis)), "answer"),
     paragraphs(paste(c(validity_sentence(analysis), caveats(analysis)), collapse = " "), "note"),
-    paragraphs(unique(unlist(map(analysis$runs, \(run) run[["description"]]))), "note"),
-    paragraphs(run_notes(analysis), "note")
+    paragraphs(run_notes(analysis), "remark")
   )
+}
+
+#' The measured software in a sentence.
+show_versions <- function(analysis) {
+  parts <- table_stack(analysis)$data
+  if (!is.null(parts)) {
+    paste0("Measured with ", enumerate(unique(paste(parts$component, parts$version)), Inf), ".")
+  }
 }
 
 #' What the verdicts mean, with the experiment's own margin.
@@ -180,6 +188,7 @@ show_margin <- function(analysis) {
       format_plain(margins$margin_ms), " ms or ", format_plain(margins$margin_pct), "%"
     )),
     " of the baseline, whichever is more. Real: beyond that margin, and different from zero after ",
-    "Holm's correction. Undecided: neither, and more samples would tell. Brackets hold 95% intervals."
+    "Holm's correction. Undecided: neither, and more samples would tell. The 95% intervals in ",
+    "brackets are not corrected, so one may exclude zero where the verdict is undecided."
   )
 }

@@ -55,12 +55,10 @@ plot_distributions <- function(analysis) {
 
 # One bar for each arm, made of `part`s of length `value`, and one panel for each network.
 stacked_bars <- function(analysis, data, title, free = FALSE) {
-  layout <- dot_layout(analysis, with_labels(data, analysis))
+  layout <- dot_layout(analysis, data)
   parts <- levels(droplevels(layout$data$part))
   colours <- setNames(rep_len(part_colours, nlevels(data$part)), levels(data$part))
-  colours[names(colours) %in% c("unknown", "other")] <- c("#bbbbbb", "#777777")[
-    seq_len(sum(names(colours) %in% c("unknown", "other")))
-  ]
+  colours[c("unknown", "other")] <- c("#bbbbbb", "#777777")
   facets <- layout$facets
   if (free && !is.null(facets)) {
     facets <- facet_wrap(
@@ -85,7 +83,8 @@ plot_layers <- function(analysis, layers = layer_statistics(analysis)) {
   }
   data <- layers |>
     filter(layer %in% layer_columns) |>
-    transmute(cell, value = mean_ms, part = factor(layer, names(layer_names), layer_names))
+    transmute(cell, value = mean_ms, part = factor(layer, names(layer_names), layer_names)) |>
+    with_labels(analysis)
   if (nrow(data) > 0) stacked_bars(analysis, data, "Mean time (ms)", free = TRUE)
 }
 
@@ -99,33 +98,19 @@ plot_causes <- function(analysis, causes = summarise_causes(analysis)) {
   common <- c(sort(head(setdiff(common, "unknown"), length(part_colours))), "other", "unknown")
   data <- causes |>
     group_by(cell, part = factor(replace(cause, !cause %in% common, "other"), unique(common))) |>
-    summarise(value = sum(tail_pct), .groups = "drop")
+    summarise(value = sum(tail_pct), .groups = "drop") |>
+    with_labels(analysis)
   stacked_bars(analysis, data, "Share of the trials at or beyond p95 (%)")
 }
 
-# One row for each arm and one panel for each measure, each on its own scale.
-measures_by_arm <- function(analysis, data, titles) {
-  data <- data |>
-    select(cell, any_of(names(titles))) |>
+# The columns named in `titles` as parts of each arm, with a panel for each run.
+parts_of_arms <- function(analysis, data, titles) {
+  data |>
+    select(cell, all_of(names(titles))) |>
     pivot_longer(-cell, values_drop_na = TRUE) |>
     filter(value > 0) |>
     with_labels(analysis) |>
-    mutate(name = factor(name, names(titles), titles), run = analysis$cells$run[cell])
-  if (n_distinct(data$arm) < 2) {
-    return(NULL)
-  }
-  widest <- max(nchar(as.character(data$arm)))
-  columns <- if (widest > 30 || n_distinct(data$name) == 4) 2 else min(n_distinct(data$name), 3)
-  rows <- ceiling(n_distinct(data$name) / columns)
-  plot <- ggplot(data, aes(value, upwards(arm), colour = colour, shape = run)) +
-    geom_point(size = 1.8) +
-    facet_wrap(vars(name), ncol = columns, labeller = wrapped(26)) +
-    log_scale("x", attr(titles, "axis"), data$value, c(8, 5, 4)[columns]) +
-    colour_scale(analysis, legend = FALSE) +
-    shape_scale(nlevels(data$run) > 1, levels(data$run)) +
-    labs(y = NULL) +
-    theme_report()
-  sized(plot, rows_height(rows * n_distinct(data$arm), rows))
+    mutate(part = factor(name, names(titles), titles), network = analysis$cells$run[cell])
 }
 
 # Each arm's cell on the network where it sent least, which is the one that lost least.
@@ -141,13 +126,21 @@ leanest_cells <- function(analysis) {
 #' The bytes that each arm puts on the wire.
 plot_traffic <- function(analysis) {
   titles <- c(bytes_up = "Client to server", bytes_down = "Server to client")
-  measures_by_arm(analysis, leanest_cells(analysis), structure(titles, axis = "Bytes on the wire"))
+  data <- parts_of_arms(analysis, leanest_cells(analysis), titles)
+  if (n_distinct(data$arm) > 1) stacked_bars(analysis, data, "Bytes on the wire")
 }
 
 #' The processor time that a handshake takes on each side.
 plot_cpu <- function(analysis) {
   titles <- c(client_cpu_ms = "Client", server_cpu_ms = "Server")
-  measures_by_arm(analysis, analysis$costs, structure(titles, axis = "CPU time a connection (ms)"))
+  data <- parts_of_arms(analysis, analysis$costs, titles)
+  if (n_distinct(data$arm) < 2) {
+    return(NULL)
+  }
+  data <- mutate(data, statistic = part, estimate = value, low = value, high = value)
+  dots_by_network(analysis, data, function(axis, most) {
+    log_scale(axis, "CPU time of a connection (ms)", data$value, most)
+  })
 }
 
 #' Every solo repeat against the trial that it repeats.

@@ -204,10 +204,10 @@ plot_quantiles <- function(analysis) {
   ))
 }
 
-#' The share of trials that succeeded, if any did not.
+#' The share of trials that succeeded, unless a stray failure is all that there is to see.
 plot_success <- function(analysis) {
   summary <- analysis$summary
-  if (sum(summary$timeouts + summary$failures) == 0) {
+  if (!any(summary$success_pct < 98, na.rm = TRUE) || nrow(summary) == 1) {
     return(NULL)
   }
   data <- transmute(
@@ -230,7 +230,7 @@ forest <- function(analysis, data, most_rows = 60) {
   list(
     data = data,
     parts = list(
-      facet_grid(bands, vars(statistic), scales = "free_y", space = "free_y", labeller = wrapped(18)),
+      facet_grid(bands, vars(statistic), scales = "free", space = "free_y", labeller = wrapped(18)),
       colour_scale(analysis, legend = FALSE), labs(y = NULL), theme_report(),
       theme(strip.text.y = element_text(angle = 0, hjust = 0), panel.spacing.y = unit(3, "pt"))
     ),

@@ -91,8 +91,9 @@ read_trials <- function(path) {
 #' for each, with factors, labels and baseline), `runs` (each run.json) and `factors`.
 #' `trial_files` stand in for the directories' own trials.csv.
 read_results <- function(directories, trial_files = file.path(directories, "trials.csv")) {
-  runs <- map(directories, read_run)
-  trials <- map(seq_along(runs), function(index) {
+  # purrr would wrap the errors that are meant for the user.
+  runs <- lapply(directories, read_run)
+  trials <- lapply(seq_along(runs), function(index) {
     trials <- read_trials(trial_files[index])
     if (!any(trials$role == "sample")) {
       input_error(directories[index], " holds no samples yet; run the experiment again to resume")

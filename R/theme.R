@@ -144,11 +144,14 @@ signed_scale <- function(name, values, unit, axis = "x") {
     return(linear_scale(axis, name))
   }
   unit <- 10^floor(log10(unit))
-  decades <- unit * 10^(1:9)
-  if (sum(log10(pmax(abs(range(values)) / unit, 1))) > 5.5) decades <- decades[c(FALSE, TRUE)]
+  breaks <- function(limits) {
+    reach <- sum(log10(pmax(abs(limits) / unit, 1)))
+    decades <- unit * 10^seq(if (reach < 2.5) 0 else 1, 9, by = if (reach > 5.2) 2 else 1)
+    c(-rev(decades), 0, decades)
+  }
   transformed_scale(
-    axis, scales::pseudo_log_trans(unit, 10),
-    name = name, breaks = c(-rev(decades), 0, decades), labels = tick_labels
+    axis, scales::pseudo_log_trans(unit / 2, 10),
+    name = name, breaks = breaks, labels = tick_labels
   )
 }
 

@@ -19,7 +19,7 @@ simulate_trials <- function(arms = test_arms, losses = c(0, 5), samples = 100, b
     trials$drops_up <- rowSums(lost)
     trials$wait_ms <- rowSums(lost * waits[trials$index, , drop = FALSE])
     again <- filter(trials, role == "sample") |>
-      slice_sample(n = solos) |>
+      filter(row_number() %in% sample(n(), min(solos, n()))) |>
       mutate(role = "solo", solo_of = trial, trial = nrow(trials) + row_number())
     finish_trials(bind_rows(trials, again), deadline_ms)
   })

@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from pqshake.errors import InputError
 from pqshake.importing.factors import FACTORS, Columns, as_text
 from pqshake.importing.headings import factor_key
+from pqshake.importing.sheet import plain_text
 from pqshake.importing.tables import Timings
 
 
 class _Benchmark(BaseModel):
-    command: str
+    command: Annotated[str, AfterValidator(plain_text), Field(min_length=1)]
     times: list[Annotated[float, Field(ge=0, allow_inf_nan=False)]] = Field(min_length=1)
     exit_codes: list[int | None] | None = None
     parameters: dict[str, str | int | float] | None = None

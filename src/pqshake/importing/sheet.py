@@ -6,8 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
+from statistics import median_low
 
 from pqshake import files, units
 from pqshake.errors import InputError
@@ -16,15 +17,13 @@ from pqshake.importing.numbers import is_number
 LIMIT_BYTES = 10**9
 
 # What stands in place of a time when the attempt gave none.
-FAILURES = {
-    *("na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "fail", "failed", "failure"),
-    *("error", "-", "--", "\N{EN DASH}", "\N{EM DASH}"),
-}
+FAILURES = {"na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "fail", "failed", "error"}
 TIMEOUTS = {"timeout", "timed out", "inf", "+inf", "infinity"}
 
 _SAMPLE_ROWS = 200
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_UNIT_ALONE = re.compile(r"[(\[]?(ns|us|μs|ms|s|%|b|bytes)[)\]]?", re.IGNORECASE)
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\u200b\u200e\u200f\u2060\ufeff]")
+_UNIT_ALONE = re.compile(r"[(\[]?(ns|us|μs|ms|s|%|b|bytes|-*)[)\]]?", re.IGNORECASE)
 
 Line = tuple[int, list[str]]
 
@@ -42,6 +41,7 @@ class Sheet:
     def rows(self) -> Iterator[Line]:
         """Yield each row under the header with its line number, as wide as the header."""
         width = len(self.header)
+        unterminated = self.text.count("\n") + 1
         for number, cells in _split(self.path, self.text, self.delimiter):
             if number <= self.header_line or _is_comment(cells) or cells == self.header:
                 continue
@@ -51,6 +51,8 @@ class Sheet:
                     f"{len(cells)} values under {width} headings; if the numbers have decimal"
                     " commas, save the file with semicolons",
                 )
+            if len(cells) < width and number == unterminated:
+                raise self.error(number, "the row is cut short; restore the file, or remove it")
             yield number, cells[:width] + [""] * (width - len(cells))
 
     def error(self, line: int, problem: str, column: str | None = None) -> InputError:
@@ -78,16 +80,23 @@ def read_sheet(path: Path, text: str) -> Sheet:
     sample = list(islice(_split(path, text, delimiter), _SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{path} is empty; it needs a header and a row for each attempt")
-    index = _find_header(path, sample)
-    line, header = sample[index]
-    if index > 0 and all(_UNIT_ALONE.fullmatch(cell) for cell in header if cell):
-        above = sample[index - 1][1]
-        header = header + [""] * (len(above) - len(header))
-        header = [
-            f"{name} ({unit.strip('()[]')})" if unit else name
-            for name, unit in zip(above, header, strict=False)
-        ]
+    named = [sample[0], *(line for line in sample[1:] if not _is_units(line[1]))]
+    line, header = named[_find_header(path, named)]
+    below = next(each for each in sample if each[0] > line)
+    if _is_units(below[1]):
+        line = below[0]
+        header = [_with_unit(*pair) for pair in zip_longest(header, below[1], fillvalue="")]
     return Sheet(path, text, delimiter, header, line)
+
+
+def _is_units(cells: list[str]) -> bool:
+    return all(_UNIT_ALONE.fullmatch(cell) for cell in cells)
+
+
+def _with_unit(name: str, unit: str) -> str:
+    unit = unit.strip("()[]-")
+    stated = not unit or re.search(rf"[ _(\[]{unit}[)\]]?$", name)
+    return name if stated else f"{name} ({unit})"
 
 
 def _split(path: Path, text: str, delimiter: str) -> Iterator[Line]:
@@ -103,11 +112,13 @@ def _split(path: Path, text: str, delimiter: str) -> Iterator[Line]:
         raise InputError(f"{path}, line {last + 1}: {error}; look for an unclosed quote") from error
 
 
+def plain_text(text: str) -> str:
+    """Return text without colour codes, invisible characters and typographic spaces."""
+    return units.clean(_INVISIBLE.sub("", text))
+
+
 def _tidy(cell: str) -> str:
-    if cell.isascii():
-        cell = cell.strip()
-    else:
-        cell = units.clean(re.sub("[\u200b-\u200f\u2060\ufeff]", "", cell))
+    cell = cell.strip() if cell.isascii() and cell.isprintable() else plain_text(cell)
     # Spreadsheets keep a number as text in these two ways.
     if cell[:1] in ("'", "=") and (kept := re.fullmatch(r"'([0-9.,]+)|=\"(.*)\"", cell)):
         return kept[1] or kept[2]
@@ -132,7 +143,7 @@ def _find_delimiter(path: Path, text: str) -> str:
     if commas and not all(re.fullmatch(r"[0-9.]+,[0-9]+", line.strip()) for line in commas):
         return ","
     rows = [cells for _, cells in islice(_split(path, start, " "), _SAMPLE_ROWS)]
-    spaced = sum(sum(map(is_number, cells)) > 1 for cells in rows)
+    spaced = sum(sum(map(_is_value, cells)) > 1 for cells in rows)
     return " " if 2 * spaced > len(rows) else "\t"
 
 
@@ -147,20 +158,21 @@ def _find_header(path: Path, sample: list[Line]) -> int:
     votes = Counter[int]()
     for cells in body:
         votes.update({i: 1 if _is_value(cell) else -1 for i, cell in enumerate(cells) if cell})
-    numeric = [column for column, count in votes.items() if count > 0]
+    width = max(median_low(map(len, rows)), len(rows[len(rows) // 2]))
+    numeric = [column for column, count in votes.items() if count > 0 and column < width]
 
-    def under(cells: list[str]) -> list[str]:
-        return [cells[column] for column in numeric if column < len(cells) and cells[column]]
+    def is_heading(cells: list[str]) -> bool:
+        under = [cells[column] for column in numeric if column < len(cells) and cells[column]]
+        return 2 * len(under) > len(numeric) and not all(map(_is_value, under))
 
     for index, cells in enumerate(rows[:-1]):
-        if cells and len(under(cells)) == len(numeric) and all(map(_is_value, filter(None, cells))):
+        if len(cells) > max(numeric, default=0) and all(map(_is_value, cells)):
             raise InputError(
                 f"{path}, line {sample[index][0]}: the numbers have no header above them; add a"
                 " line that names each column"
             )
-        words = sum(not _is_value(cell) for cell in under(cells))
-        if 2 * words >= len(numeric) > 0 and any(map(_is_value, under(rows[index + 1]))):
-            following = sum(not _is_value(cell) for cell in under(rows[index + 1]))
-            if following < words:
-                return index
+        # A title can look like a header, but has the real one close below it.
+        below = [row for row in rows[index + 1 : index + 4] if row != cells and is_heading(row)]
+        if is_heading(cells) and all(any(map(is_number, row)) for row in below):
+            return index
     raise InputError(f"{path} has no header with times under it; it needs a row for each attempt")

@@ -148,23 +148,25 @@ class _Table:
             raise self.refuse("no column is known to hold the times; name it 'time_ms'")
         # The merged layout's spacers are empty and have a number for a heading.
         named = [
-            each for each in self.of("other") if not each.text.isdigit() or any(self.values(each))
+            each for each in self.of("other") if not is_number(each.text) or any(self.values(each))
         ]
         if numbers := [each for each in named if is_number(each.text)]:
             raise self.refuse(f"{_quoted(numbers[:1])} names no group; name each column")
         if empty := [each for each in named if not any(self.values(each))]:
             self.note(f"no attempts under {_quoted(empty)}.")
-        words = [each for each in named if each not in empty and self.is_text(each)]
+        words = [each for each in named if each not in empty and self.holds_no_times(each)]
         if words or self.of("time"):
             self.note(f"left out, as naming no group: {_quoted(words + self.of('time'))}.")
         return [
             replace(each, meaning="handshake_ms") for each in named if each not in empty + words
         ]
 
-    def is_text(self, heading: Heading) -> bool:
+    def holds_no_times(self, heading: Heading) -> bool:
         if known_name(algorithms.group, heading.label or ""):
             return False
-        return not any(map(is_number, self.values(heading)))
+        values = self.values(heading)
+        counters = (list(map(str, range(first, first + len(values)))) for first in (0, 1))
+        return not any(map(is_number, values)) or (len(values) > 2 and values in counters)
 
     def wide_rows(self, times: list[Heading]) -> Iterator[Columns]:
         shared = [self.factors(line) for line in self.lines]
@@ -273,6 +275,6 @@ def _status(text: str, heading: Heading) -> str:
         return "ok"
     if word in TIMEOUTS:
         return "timeout"
-    if word in FAILURES or word in ("false", "no"):
+    if word in FAILURES or word in ("failure", "false", "no"):
         return "failed"
     raise ValueError(f"'{text}' is no outcome; write ok, timeout or failed")

@@ -27,7 +27,7 @@ _NUMERIC = re.compile(
 )
 
 # The fields as pqshake writes them. A spreadsheet turns a loss of 3% into 3.00% or 0.03.
-_TEXT = r'(?:[^",\r\n]*+|"(?:[^"\r\n]|"")*+")'
+_TEXT = r'(?:[^",\x00-\x1f]*+|"(?:[^"\x00-\x1f]|"")*+")'
 _FIELDS = {
     **{column: f"(?:{'|'.join(words)})" for column, words in _CHOICES.items()},
     "trial": "[0-9]++",
@@ -59,7 +59,7 @@ def _is_pristine(path: Path) -> bool:
         with path.open(encoding="utf-8", newline="") as file:
             first = file.readline()
             header = first.removesuffix("\n").split(",")
-            if not re.fullmatch(r"[a-z0-9_,]+\n", first) or not set(_REQUIRED) <= set(header):
+            if not re.fullmatch(r"\w+(,\w+)+\n", first) or not set(_REQUIRED) <= set(header):
                 return False
             fields = (
                 _FIELDS.get(column, r"-?[0-9.]*+" if _NUMERIC.fullmatch(column) else _TEXT)

@@ -1,0 +1,79 @@
+trials <- simulate_trials(test_arms[1:2, ])
+changed <- function(rows, column, change) {
+  trials[[column]][rows] <- change(trials[[column]][rows])
+  analysed(trials)
+}
+
+test_that("a sound run passes, and what was not measured is not called passed", {
+  analysis <- analysed(trials)
+  expect_equal(map_chr(c("control", "lanes", "drift"), \(x) outcome(analysis, x)), rep("passed", 3))
+  expect_equal(outcome(analysis, "network"), "not checked")
+  expect_length(failed_checks(analysis), 0)
+})
+
+test_that("a control that differs from its twin fails, at the top of the report", {
+  analysis <- changed(trials$role == "control", "handshake_ms", \(ms) ms + 3)
+  expect_equal(outcome(analysis, "control"), "failed")
+  expect_match(show_answer(analysis), "(?s)alarm.*A/A control: Two copies.*\"answer\"", perl = TRUE)
+})
+
+test_that("lanes that slow trials down, or lose other packets, fail", {
+  solo <- trials$role == "solo"
+  slowed <- changed(solo, "handshake_ms", \(ms) ms / 1.1)
+  expect_equal(outcome(slowed, "lanes"), "failed")
+  expect_equal(slowed$lanes$value[2:3], c(10, 10), tolerance = 0.05)
+  expect_equal(outcome(changed(which(solo)[1:8], "drops_up", \(n) n + 1), "lanes"), "failed")
+})
+
+test_that("lanes that only stretch the tail fail", {
+  solo <- 20 + seq(0, 1, length.out = 200)
+  rules <- lane_rules(solo + rep(c(0, 0, 0, 0, 12), 40), solo, rep(TRUE, 200))
+  expect_equal(rules$outcome, c("passed", "passed", "failed", "passed"))
+})
+
+test_that("forty noisy solos rarely raise a false alarm", {
+  alarms <- with_seed(1, replicate(100, {
+    usual <- sample(c(2, 3, 17, 220, 1020), 40, TRUE, c(8, 4, 4, 2, 1))
+    noisy <- \() usual + pmin(usual, 17) * (exp(stats::rnorm(40, 0, 0.2)) - 1)
+    "failed" %in% lane_rules(noisy(), noisy(), stats::runif(40) < 0.985)$outcome
+  }))
+  expect_lte(mean(alarms), 0.03)
+})
+
+test_that("a host that slows down by half fails, and by a tenth does not", {
+  slowing <- \(by) changed(TRUE, "handshake_ms", \(ms) ms * (1 + by * trials$block / 20))
+  expect_equal(outcome(slowing(0.5), "drift"), "failed")
+  expect_equal(outcome(slowing(0.1), "drift"), "passed")
+})
+
+test_that("a wrong link, the run's warnings and an interruption all fail", {
+  analysis <- analysed(
+    trials,
+    complete = FALSE, noise = list(other_cpu_pct = 80),
+    warnings = list(list(check = "host", message = "The host was busy.")),
+    calibration = list(
+      list(network = "delay 5ms", quantity = "rtt_ms", requested = 10, measured = 11.9, ok = FALSE)
+    )
+  )
+  expect_equal(sub(":.*", "", failed_checks(analysis)), c("Complete run", "Network", "Host noise"))
+  expect_match(failed_checks(analysis)[2], "RTT \\(ms\\) is 11.9 for 10")
+})
+
+test_that("rows that were deleted from a finished run are missed", {
+  kept <- trials[-which(trials$role == "sample")[1:3], ]
+  expect_match(failed_checks(analysed(kept, design = list(samples = 100))), "3 planned trials")
+})
+
+test_that("an open loop that falls behind its offered rate fails", {
+  loaded <- function(rate) {
+    trials |>
+      filter(role == "sample", loss_pct == 0) |>
+      group_by(group, block) |>
+      mutate(load_per_s = 100, start_s = 10 * cur_group_id() + row_number() / rate, late_ms = 0.2) |>
+      analysed(design = list(paired = FALSE, network_factors = list("load_per_s")))
+  }
+  expect_equal(outcome(loaded(100), "load"), "passed")
+  behind <- loaded(80)
+  expect_equal(behind$load$achieved_per_s, c(80, 80))
+  expect_equal(outcome(behind, "load"), "failed")
+})
