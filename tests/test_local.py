@@ -1,6 +1,7 @@
 """Primitives and whole commands."""
 
 import pytest
+
 from runs import measure, pqshake, settings
 
 PRIMITIVES = """

@@ -1,6 +1,7 @@
 """TLS across the testbed, through ordinary experiments."""
 
 import pytest
+
 from certificates import LEAF, MIDDLE, ROOT, certificate_pem, issue, key_pem
 from runs import measure
 

@@ -17,9 +17,11 @@ import pytest
 from pqshake import algorithms, pki, stack
 from pqshake.arm import Arm
 from pqshake.drivers import costs, openssl
+from pqshake.drivers.target import TargetDriver
 from pqshake.drivers.tls import TlsDriver
 from pqshake.errors import RunError
 from pqshake.local.loopback import loopback_site
+from pqshake.target import Target
 
 EMPTY = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 PLAIN = Arm()
@@ -45,6 +47,7 @@ def serve_once(listener, identity, response, pause_s, seen):
         time.sleep(pause_s)
         if response is not None:
             tls.sendall(response)
+        if response and not response.startswith(b"HTTP/1.0"):
             try:
                 os.read(tls.fileno(), 1)
             except ConnectionResetError:
@@ -119,6 +122,37 @@ def test_a_connection_that_is_not_what_was_asked_for_fails_without_times(script,
     assert outcome.status == "failed"
     assert error in outcome.columns["error"]
     assert not [column for column in outcome.columns if column.endswith("_ms")]
+
+
+@pytest.mark.parametrize(
+    ("response", "host", "error"),
+    [
+        (b"HTTP/1.0 404 Not Found\r\n\r\nthe end is the close", pki.HOST_NAME, ""),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", pki.HOST_NAME, ""),
+        (EMPTY, costs.LOOPBACK, "the server's certificate was refused: IP address mismatch"),
+    ],
+)
+def test_a_named_server_may_give_any_answer_and_signature_but_is_verified(response, host, error):
+    seen = SimpleNamespace(reset=False)
+    arm = PLAIN.model_copy(update={"signature": ""})
+    served = Arm(signature="ecdsap384")
+
+    async def work(site):
+        credentials, _ = await pki.shared(site.stack, site.work).prepare([served])
+        identity = credentials[served].server
+        with socket.create_server((costs.LOOPBACK, 0)) as listener:
+            target = Target(host, listener.getsockname()[1], "/", identity.root)
+            driver = TargetDriver(replace(site, target=target))
+            await driver.start([arm])
+            outcome, _ = await asyncio.gather(
+                driver.attempt(costs.loopback(site, arm)),
+                asyncio.to_thread(serve_once, listener, identity, response, 0, seen),
+            )
+        return outcome
+
+    outcome = on_loopback(work)
+    assert (outcome.status, outcome.columns["error"]) == ("failed" if error else "ok", error)
+    assert error or outcome.columns["negotiated_signature"] == "ecdsap384"
 
 
 def test_a_source_port_in_use_stops_the_run_and_is_no_result():

@@ -1,7 +1,9 @@
 /* Times TLS 1.3 connections, each with one HTTP request: pqshake-tls-client PROFILES
  *
- * Beside the fields of common/trial.h, a trial has profile=, response_bytes= (it asks for the path
- * of that name) and, to keep the server's session ticket, save_session=FILE.
+ * Beside the fields of common/trial.h, a trial has profile= and either
+ *   response_bytes=    for our nginx, which must answer the path of that name with that many, or
+ *   authority= path=   for a foreign server, whose every complete answer is a success.
+ * With save_session=FILE it keeps the server's session ticket.
  */
 #include "tls/handshake.h"
 #include "tls/http.h"
@@ -23,8 +25,9 @@ struct connection {
     struct trial *trial;
     struct handshake handshake;
     int fd;
+    bool foreign;
     int64_t response_bytes;
-    char request[400];
+    char request[2500];
     size_t request_bytes;
 };
 
@@ -37,7 +40,7 @@ static bool open_socket(struct connection *connection)
 {
     struct trial *trial = connection->trial;
     /* Closing sends a reset, so that nothing of this connection lingers into another trial. */
-    const struct linger reset = {.l_onoff = 1, .l_linger = 0};
+    const struct linger reset = {.l_onoff = !connection->foreign, .l_linger = 0};
     int patience_ms = (int)(trial->deadline_ns / NS_PER_MS) + PATIENCE_MS;
     int fd = connection->fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) != 0 ||
@@ -54,19 +57,26 @@ static bool open_socket(struct connection *connection)
 static bool write_request(struct connection *connection)
 {
     struct trial *trial = connection->trial;
-    if (!fields_integer(&trial->request, "response_bytes", 0, INT64_MAX,
-                        &connection->response_bytes))
-        return trial_stop(trial, STATUS_FAULT, "the trial has no response_bytes");
-    int length = snprintf(connection->request, sizeof connection->request,
-                          "GET /%" PRId64 " HTTP/1.1\r\nHost: %s\r\n\r\n",
+    const char *authority = fields_text(&trial->request, "authority");
+    const char *path = fields_text(&trial->request, "path");
+    char *text = connection->request;
+    const size_t size = sizeof connection->request;
+    int length = -1;
+    if ((connection->foreign = authority && path))
+        length = snprintf(text, size, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: pqshake\r\n\r\n",
+                          path, authority);
+    else if (fields_integer(&trial->request, "response_bytes", 0, INT64_MAX,
+                            &connection->response_bytes))
+        length = snprintf(text, size, "GET /%" PRId64 " HTTP/1.1\r\nHost: %s\r\n\r\n",
                           connection->response_bytes, connection->handshake.profile->host);
     connection->request_bytes = (size_t)length;
-    return connection->request_bytes < sizeof connection->request ||
-           trial_stop(trial, STATUS_FAULT, "the host name is too long");
+    return connection->request_bytes < size ||
+           trial_stop(trial, STATUS_FAULT, "the trial's request is missing or too long");
 }
 
-static bool socket_failed(struct trial *trial, int error)
+static bool socket_failed(struct connection *connection, int error)
 {
+    struct trial *trial = connection->trial;
     switch (error) {
     case ETIMEDOUT: /* The kernel gave up early. The trial is as unfinished as any other. */
         return trial_wait(trial, -1, 0);
@@ -75,6 +85,10 @@ static bool socket_failed(struct trial *trial, int error)
     case ECONNRESET:
     case EPIPE:
         return trial_stop(trial, STATUS_FAILED, "the server reset the connection");
+    case EHOSTUNREACH:
+    case ENETUNREACH: /* In the testbed, only a fault of ours leaves no route. */
+        return trial_stop(trial, connection->foreign ? STATUS_FAILED : STATUS_FAULT,
+                          "the server is unreachable");
     default:
         return trial_stop(trial, STATUS_FAULT, "socket: %s", strerror(error));
     }
@@ -87,12 +101,12 @@ static bool connect_tcp(struct connection *connection)
     socklen_t size = sizeof error;
     if (connect(connection->fd, (struct sockaddr *)&trial->destination, sizeof trial->destination) &&
         errno != EINPROGRESS)
-        return socket_failed(trial, errno);
+        return socket_failed(connection, errno);
     if (!trial_wait(trial, connection->fd, POLLOUT))
         return false;
     if (getsockopt(connection->fd, SOL_SOCKET, SO_ERROR, &error, &size) != 0)
         error = errno;
-    return error ? socket_failed(trial, error) : trial_mark(trial, MARK_TCP);
+    return error ? socket_failed(connection, error) : trial_mark(trial, MARK_TCP);
 }
 
 /* After an OpenSSL call without success: true once it is worth repeating. */
@@ -106,7 +120,7 @@ static bool await_progress(struct connection *connection, int result)
         return trial_wait(connection->trial, connection->fd, POLLOUT);
     case SSL_ERROR_SYSCALL:
         if (error && error != EAGAIN && error != EINPROGRESS)
-            return socket_failed(connection->trial, error);
+            return socket_failed(connection, error);
         /* fall through */
     default:
         return handshake_fail(&connection->handshake);
@@ -136,6 +150,8 @@ static bool send_request(struct connection *connection)
 
 static bool check_response(struct connection *connection, struct http_response *response)
 {
+    if (connection->foreign)
+        return true;
     if (response->status != 200) {
         /* Our own error pages are one plain line; nginx's are HTML that adds nothing. */
         char *reason = response->body_start;
@@ -143,29 +159,39 @@ static bool check_response(struct connection *connection, struct http_response *
         return trial_stop(connection->trial, STATUS_FAILED, "the server answered HTTP %d%s%s",
                           response->status, *reason ? ": " : "", reason);
     }
-    if (response->content_length != connection->response_bytes)
+    if (response->body_bytes != connection->response_bytes)
         return trial_stop(connection->trial, STATUS_FAILED,
                           "the response has %" PRId64 " bytes, not %" PRId64,
-                          response->content_length, connection->response_bytes);
+                          response->body_bytes, connection->response_bytes);
     return true;
+}
+
+/* After a read without success. Many servers close without TLS's own farewell. */
+static bool server_closed(const struct connection *connection)
+{
+    return SSL_get_error(connection->handshake.ssl, 0) == SSL_ERROR_ZERO_RETURN ||
+           ERR_GET_REASON(ERR_peek_error()) == SSL_R_UNEXPECTED_EOF_WHILE_READING;
 }
 
 static bool receive_response(struct connection *connection)
 {
+    struct trial *trial = connection->trial;
     struct http_response response = {0};
     char data[SSL3_RT_MAX_PLAIN_LENGTH];
-    enum http_state state = HTTP_PARTIAL;
-    while (state == HTTP_PARTIAL) {
+    while (response.part < HTTP_COMPLETE && trial_remaining_ns(trial) > 0) {
         size_t length;
         if (SSL_read_ex(connection->handshake.ssl, data, sizeof data, &length))
-            state = http_feed(&response, data, length);
+            http_feed(&response, data, length);
+        else if (response.part == HTTP_BODY_UNTIL_CLOSE && server_closed(connection))
+            response.part = HTTP_COMPLETE;
         else if (!await_progress(connection, 0))
             return false;
     }
-    if (state == HTTP_MALFORMED)
-        return trial_stop(connection->trial, STATUS_FAILED,
-                          "the response is not HTTP/1.1 with a true Content-Length");
-    return check_response(connection, &response) && trial_mark(connection->trial, MARK_RESPONSE);
+    if (response.part == HTTP_MALFORMED)
+        return trial_stop(trial, STATUS_FAILED, "the response is not well-formed HTTP/1.1");
+    if (response.part != HTTP_COMPLETE)
+        return trial_stop(trial, STATUS_TIMEOUT, "deadline passed");
+    return check_response(connection, &response) && trial_mark(trial, MARK_RESPONSE);
 }
 
 static void save_session(struct connection *connection, const char *path)
@@ -195,6 +221,8 @@ static void run(struct trial *trial)
             receive_response(&connection) && session_path)
             save_session(&connection, session_path);
     }
+    if (connection.foreign && trial->status == STATUS_OK)
+        SSL_shutdown(connection.handshake.ssl);
     if (connection.fd >= 0)
         close(connection.fd);
     handshake_close(&connection.handshake);

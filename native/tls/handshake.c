@@ -58,7 +58,7 @@ bool handshake_open(struct handshake *handshake, struct trial *trial)
         return false;
     ERR_clear_error();
     SSL *ssl = handshake->ssl = SSL_new(profile->context);
-    if (!ssl || !SSL_set_tlsext_host_name(ssl, profile->host) ||
+    if (!ssl || (!profile->host_is_address && !SSL_set_tlsext_host_name(ssl, profile->host)) ||
         (profile->session && !offer_session(ssl, profile->session)))
         return trial_stop(trial, STATUS_FAULT, "out of memory for a connection");
     SSL_set_msg_callback(ssl, observe);

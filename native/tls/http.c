@@ -1,50 +1,120 @@
 #include "tls/http.h"
 
-#include <inttypes.h>
 #include <stdbool.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+
+enum { OK = 200, NO_CONTENT = 204, NOT_MODIFIED = 304 };
 
 static size_t smaller(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
 
-static bool read_head(struct http_response *response)
+/* What follows `prefix` in any letter case, or NULL. */
+static const char *after(const char *line, const char *prefix)
 {
-    static const char field[] = "\r\ncontent-length:";
-    const char *length = strcasestr(response->head, field);
-    return sscanf(response->head, "HTTP/1.%*1[01] %3d", &response->status) == 1 &&
-           response->status >= 100 && length &&
-           sscanf(length + sizeof field - 1, "%18" SCNd64, &response->content_length) == 1;
+    return strncasecmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : NULL;
 }
 
-static enum http_state feed_body(struct http_response *response, const char *data, size_t length)
+static bool read_size(const char *text, int base, int64_t *size)
 {
-    size_t kept = strlen(response->body_start);
-    if ((int64_t)kept == response->body_bytes)
-        memcpy(response->body_start + kept, data,
-               smaller(length, sizeof response->body_start - 1 - kept));
-    response->body_bytes += (int64_t)length;
-    if (response->body_bytes > response->content_length)
+    char *end;
+    *size = strtoll(text, &end, base);
+    return end != text && *size >= 0 && (!*end || strchr(" \t;", *end));
+}
+
+static enum http_part read_status(struct http_response *response, const char *line)
+{
+    const char *rest = after(line, "HTTP/1.");
+    int64_t status;
+    if (!rest || !*rest || !read_size(rest + 1, 10, &status) || status < 100 || status > 999)
         return HTTP_MALFORMED;
-    return response->body_bytes == response->content_length ? HTTP_COMPLETE : HTTP_PARTIAL;
+    response->status = (int)status;
+    response->after_head = HTTP_BODY_UNTIL_CLOSE;
+    return HTTP_FIELD;
 }
 
-enum http_state http_feed(struct http_response *response, const char *data, size_t length)
+static enum http_part end_head(const struct http_response *response)
 {
-    if (response->status)
-        return feed_body(response, data, length);
+    if (response->status < OK) /* interim: the real response follows */
+        return HTTP_STATUS;
+    bool empty = response->status == NO_CONTENT || response->status == NOT_MODIFIED ||
+                 (response->after_head == HTTP_BODY && response->left == 0);
+    return empty ? HTTP_COMPLETE : response->after_head;
+}
 
-    size_t before = response->head_bytes;
-    size_t copied = smaller(length, sizeof response->head - 1 - before);
-    memcpy(response->head + before, data, copied);
-    response->head_bytes += copied;
-    char *end = strstr(response->head, "\r\n\r\n");
+static enum http_part read_field(struct http_response *response, const char *line)
+{
+    const char *coding = after(line, "transfer-encoding:"), *length = after(line, "content-length:");
+    if (coding && strcasestr(coding, "chunked"))
+        response->after_head = HTTP_CHUNK_SIZE;
+    if (length && response->after_head != HTTP_CHUNK_SIZE) {
+        response->after_head = HTTP_BODY;
+        if (!read_size(length, 10, &response->left))
+            return HTTP_MALFORMED;
+    }
+    return *line ? HTTP_FIELD : end_head(response);
+}
+
+static enum http_part read_line(struct http_response *response, const char *line)
+{
+    switch (response->part) {
+    case HTTP_STATUS:
+        return read_status(response, line);
+    case HTTP_FIELD:
+        return read_field(response, line);
+    case HTTP_CHUNK_SIZE:
+        if (!read_size(line, 16, &response->left))
+            return HTTP_MALFORMED;
+        return response->left ? HTTP_CHUNK : HTTP_TRAILER;
+    case HTTP_CHUNK_END:
+        return *line ? HTTP_MALFORMED : HTTP_CHUNK_SIZE;
+    default:
+        return *line ? HTTP_TRAILER : HTTP_COMPLETE;
+    }
+}
+
+/* This and the next return how many bytes they took. */
+static size_t feed_line(struct http_response *response, const char *data, size_t length)
+{
+    const char *end = memchr(data, '\n', length);
+    size_t text = end ? (size_t)(end - data) : length;
+    size_t kept = smaller(text, sizeof response->line - 1 - response->line_bytes);
+    memcpy(response->line + response->line_bytes, data, kept);
+    response->line[response->line_bytes += kept] = '\0';
     if (!end)
-        return copied < length ? HTTP_MALFORMED : HTTP_PARTIAL;
+        return length;
+    response->line[strcspn(response->line, "\r")] = '\0';
+    response->line_bytes = 0;
+    response->part = read_line(response, response->line);
+    return text + 1;
+}
 
-    size_t used = (size_t)(end + 4 - response->head) - before;
-    *end = '\0';
-    return read_head(response) ? feed_body(response, data + used, length - used) : HTTP_MALFORMED;
+static size_t feed_body(struct http_response *response, const char *data, size_t length)
+{
+    if (response->part != HTTP_BODY_UNTIL_CLOSE) {
+        length = smaller(length, (size_t)response->left);
+        response->left -= (int64_t)length;
+        if (response->left == 0)
+            response->part = response->part == HTTP_CHUNK ? HTTP_CHUNK_END : HTTP_COMPLETE;
+    }
+    size_t before = (size_t)response->body_bytes, room = sizeof response->body_start - 1;
+    if (before < room)
+        memcpy(response->body_start + before, data, smaller(length, room - before));
+    response->body_bytes += (int64_t)length;
+    return length;
+}
+
+enum http_part http_feed(struct http_response *response, const char *data, size_t length)
+{
+    for (size_t at = 0; at < length;) {
+        enum http_part part = response->part;
+        if (part == HTTP_COMPLETE || part == HTTP_MALFORMED)
+            return response->part = HTTP_MALFORMED;
+        bool body = part == HTTP_BODY || part == HTTP_BODY_UNTIL_CLOSE || part == HTTP_CHUNK;
+        at += (body ? feed_body : feed_line)(response, data + at, length - at);
+    }
+    return response->part;
 }

@@ -1,5 +1,6 @@
 #include "tls/profile.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/err.h>
@@ -36,14 +37,15 @@ static void log_secret(const SSL *ssl, const char *line)
     }
 }
 
-static bool verify_server(SSL_CTX *context, const char *trust, const char *host)
+static bool verify_server(SSL_CTX *context, const char *trust, const struct profile *profile)
 {
     X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(context);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     /* A user's chain may come without its root; then its last certificate is what is trusted. */
     return SSL_CTX_load_verify_file(context, trust) &&
            X509_VERIFY_PARAM_set_flags(checks, X509_V_FLAG_PARTIAL_CHAIN) &&
-           X509_VERIFY_PARAM_set1_host(checks, host, 0);
+           (profile->host_is_address ? X509_VERIFY_PARAM_set1_ip_asc(checks, profile->host)
+                                     : X509_VERIFY_PARAM_set1_host(checks, profile->host, 0));
 }
 
 static bool identify_client(SSL_CTX *context, const char *certificate, const char *key)
@@ -79,7 +81,7 @@ static const char *configure(struct profile *profile, const struct fields *line)
         return "the group";
     if (!SSL_CTX_set1_sigalgs_list(context, fields_text(line, "signatures")))
         return "the signature";
-    if (!verify_server(context, fields_text(line, "trust"), profile->host))
+    if (!verify_server(context, fields_text(line, "trust"), profile))
         return "the trusted certificate";
     if (!identify_client(context, fields_text(line, "certificate"), fields_text(line, "key")))
         return "its certificate";
@@ -127,6 +129,7 @@ static bool add_profile(char *text, const SSL_METHOD *method)
                                 .keylog = keylog_fd,
                                 .next = profiles};
     profiles = profile;
+    profile->host_is_address = inet_pton(AF_INET, profile->host, &(struct in_addr){0}) == 1;
 
     const char *refused = configure(profile, &line);
     char reason[200];

@@ -13,6 +13,7 @@
 
 struct profile {
     const char *name, *host;
+    bool host_is_address;
     SSL_CTX *context;     /* NULL if OpenSSL refused the settings */
     SSL_SESSION *session; /* to resume, or NULL */
     int keylog;

@@ -83,7 +83,7 @@ def _mismatch(arm: Arm, seen: Mapping[str, str]) -> str | None:
         return f"the session was {'not ' if resume else ''}resumed"
     if (seen["hello_retry"] == "true") != retry:
         return f"the server sent {'no' if retry else 'a'} HelloRetryRequest"
-    if not resume and signature != arm.signature:
+    if not resume and arm.signature and signature != arm.signature:
         return f"the signature was {signature}, not {arm.signature}"
     if not resume and arm.auth == "mutual" and seen["client_signed"] != "1":
         return "the client was not authenticated"
