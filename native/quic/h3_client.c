@@ -20,6 +20,9 @@
 #include <unistd.h>
 
 #define PATIENCE_MS 60000
+#define INITIAL_DATAGRAM_BYTES 1200
+
+enum { FORM_AND_TYPE = 0xb0, LONG_HEADER_INITIAL = 0x80 };
 
 struct connection {
     int64_t id;
@@ -52,6 +55,30 @@ static bool write_request(struct exchange *exchange)
     return exchange->request_bytes || trial_stop(trial, STATUS_FAULT, "the host name is too long");
 }
 
+/* When its certificate fills the datagram of its last Initial packet, OpenSSL makes that one byte
+ * shorter than RFC 9000 (14.1) demands. The server drops it, and a loss-free handshake would take
+ * two probe timeouts. The same section allows padding after the packets. */
+static long pad_initial(BIO *socket, int operation, const char *details, size_t length, int flags,
+                        long number, int result, size_t *processed)
+{
+    (void)socket, (void)length, (void)flags, (void)number, (void)processed;
+    static _Thread_local uint8_t padded[INITIAL_DATAGRAM_BYTES];
+    if (operation != BIO_CB_SENDMMSG)
+        return result;
+    const BIO_MMSG_CB_ARGS *batch = (const BIO_MMSG_CB_ARGS *)details;
+    for (size_t i = 0; i < batch->num_msg; i++) {
+        BIO_MSG *message = (BIO_MSG *)((char *)batch->msg + i * batch->stride);
+        bool is_initial = (*(uint8_t *)message->data & FORM_AND_TYPE) == LONG_HEADER_INITIAL;
+        if (is_initial && message->data_len < sizeof padded) {
+            memset(padded, 0, sizeof padded);
+            message->data = memcpy(padded, message->data, message->data_len);
+            message->data_len = sizeof padded;
+            break;
+        }
+    }
+    return result;
+}
+
 static bool open_connection(struct exchange *exchange)
 {
     static const unsigned char protocol[] = {2, 'h', '3'};
@@ -66,9 +93,13 @@ static bool open_connection(struct exchange *exchange)
         connect(fd, (struct sockaddr *)&trial->destination, sizeof trial->destination))
         return trial_stop(trial, STATUS_FAULT, "cannot open a socket: %s", strerror(errno));
 
+    if (!SSL_set_fd(ssl, fd))
+        return trial_stop(trial, STATUS_FAULT, "out of memory for a connection");
+    BIO_set_callback_ex(SSL_get_wbio(ssl), pad_initial);
+
     /* With explicit events, the control stream and the request leave in one packet. */
     uint64_t idle_ms = (uint64_t)(trial->deadline_ns / NS_PER_MS) + PATIENCE_MS;
-    return (SSL_set_fd(ssl, fd) && SSL_set_blocking_mode(ssl, 0) &&
+    return (SSL_set_blocking_mode(ssl, 0) &&
             SSL_set_alpn_protos(ssl, protocol, sizeof protocol) == 0 &&
             SSL_set_default_stream_mode(ssl, SSL_DEFAULT_STREAM_MODE_NONE) &&
             SSL_set_event_handling_mode(ssl, SSL_VALUE_EVENT_HANDLING_MODE_EXPLICIT) &&

@@ -1,6 +1,5 @@
 #include "quic/library.h"
 
-#include <openssl/err.h>
 #include <stdio.h>
 
 /* MsQuic's own figures, which its public header does not have. */
@@ -14,12 +13,9 @@ static const QUIC_BUFFER protocol = {sizeof protocol_name - 1, protocol_name};
 
 static bool succeeded(QUIC_STATUS status, const char *step)
 {
-    if (QUIC_SUCCEEDED(status))
-        return true;
-    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
-    fprintf(stderr, "MsQuic cannot %s: %s (status %u)\n", step, reason ? reason : "refused",
-            status);
-    return false;
+    if (QUIC_FAILED(status))
+        fprintf(stderr, "MsQuic cannot %s: status %u\n", step, status);
+    return QUIC_SUCCEEDED(status);
 }
 
 /* Set globally, because a server has no configuration until the ClientHello is complete. */

@@ -5,6 +5,7 @@ import os
 import re
 import statistics
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from ipaddress import IPv4Network
 from pathlib import Path
 
@@ -24,7 +25,7 @@ TUN = Path("/dev/net/tun")
 _TUNNELS = IPv4Network("100.64.0.0/10")
 _SUBNET_PREFIX = 21
 _LOG_POLL_S = 0.05
-_COSTS_KEPT = 15
+_COST_REPEATS = 3
 
 
 class OpenVpnDriver(Driver):
@@ -43,8 +44,7 @@ class OpenVpnDriver(Driver):
         self._starting = asyncio.Lock()
         self._clients: dict[tuple[str, str], NativeClient] = {}
         self._client_files: dict[tuple[Arm, int], dict[str, object]] = {}
-        self._spent: dict[Arm, list[dict[str, float]]] = {}
-        self._used: set[Server] = set()
+        self._first_attempts: dict[Arm, Attempt] = {}
 
     @staticmethod
     def needs(arm: Arm) -> set[str]:
@@ -129,67 +129,75 @@ class OpenVpnDriver(Driver):
             self._client_files[arm, mtu] = {"config": stem, "openssl_conf": env["OPENSSL_CONF"]}
         return self._client_files[arm, mtu]
 
-    async def _ask(self, attempt: Attempt, response_bytes: int) -> Mapping[str, str]:
-        arm = attempt.arm
-        server = await self._server(arm, attempt.server, attempt.replica, attempt.mtu)
-        verdict = self.site.work / f"openvpn-verdict-{attempt.trial}"
-        before_ms = costs.cpu_ms(server.process.pid)
+    async def _ask(self, attempt: Attempt, server: Server, response: int) -> Mapping[str, str]:
+        verdict = self.site.work / f"openvpn-verdict-{attempt.source_port}"
         with server.expecting(attempt, verdict):
-            answer = await self._clients[attempt.client.name, arm.stack].run(
+            return await self._clients[attempt.client.name, attempt.arm.stack].run(
                 attempt,
                 server.port,
-                **self._files_of_client(arm, attempt.mtu),
+                **self._files_of_client(attempt.arm, attempt.mtu),
                 verdict=verdict,
                 origin=server.tunnel_address,
                 origin_port=self._origin_port,
-                response_bytes=response_bytes,
+                response_bytes=response,
             )
-        self._note_costs(arm, server, answer, before_ms)
-        return answer
 
-    def _note_costs(
-        self, arm: Arm, server: Server, answer: Mapping[str, str], before_ms: float
-    ) -> None:
-        """Keep what an arm's first trials cost: those are its warm-up, and run alone."""
-        spent = self._spent.setdefault(arm, [])
-        # A server's very first client pays for lazy set-up.
-        if answer["status"] == "ok" and server in self._used and len(spent) < _COSTS_KEPT:
-            spent.append(
-                {
-                    "client_cpu_ms": int(answer["client_cpu_ns"]) / 1e6,
-                    "server_cpu_ms": costs.cpu_ms(server.process.pid) - before_ms,
-                    "client_peak_kb": round(int(answer["client_peak_kib"]) * 1.024),
-                    "server_peak_kb": costs.peak_kb(server.process.pid),
-                }
-            )
-        self._used.add(server)
+    async def _server_of(self, attempt: Attempt) -> Server:
+        return await self._server(attempt.arm, attempt.server, attempt.replica, attempt.mtu)
 
     def _outcome(self, arm: Arm, answer: Mapping[str, str]) -> Outcome:
         return self._witness.outcome(arm, answer, signature_in(answer.get("channel", "")))
 
     async def attempt(self, attempt: Attempt) -> Outcome:
         """Set up one tunnel, ending by the deadline whatever the network does."""
-        return self._outcome(attempt.arm, await self._ask(attempt, attempt.arm.response))
+        answer = await self._ask(attempt, await self._server_of(attempt), attempt.arm.response)
+        return self._outcome(attempt.arm, answer)
 
     async def preflight(self, attempt: Attempt) -> Outcome:
         """Set up an arm's first tunnel, read its group from the wire, and fetch through it."""
-        connect = self._ask(attempt, max(attempt.arm.response, 1))
+        self._first_attempts[attempt.arm] = attempt
+        connect = self._ask(attempt, await self._server_of(attempt), max(attempt.arm.response, 1))
         return self._outcome(attempt.arm, await self._witness.watch(attempt, connect))
 
     async def release(self, attempt: Attempt) -> None:
         """Make the servers forget the client."""
+        await self._forget(attempt, await self._server_of(attempt))
+
+    async def _forget(self, attempt: Attempt, server: Server) -> None:
         opaque.forget(self._origins[attempt.server.name], attempt)
-        server = await self._server(attempt.arm, attempt.server, attempt.replica, attempt.mtu)
         await server.forget(attempt)
 
     async def costs(self, arm: Arm) -> Mapping[str, object]:
-        """Return an arm's sizes, CPU time and memory, as its warm-up showed them."""
+        """Return an arm's sizes, CPU time and memory, from a few tunnels to a server of its own.
+
+        They cross the link, since a tunnel from a host to itself would carry nothing.
+        """
+        attempt = replace(self._first_attempts[arm], source_port=next(self.site.ports))
+        server = await self._start_server(arm, attempt.server, attempt.mtu)
+        try:
+            # The server's first client pays for lazy set-up.
+            _, *spent = [await self._spend(attempt, server) for _ in range(1 + _COST_REPEATS)]
+        finally:
+            await self.site.processes.stop(server.process)
         found = costs.classify(arm) | self._witness.sizes(arm)
-        if spent := self._spent.get(arm):
-            for name in spent[0]:
-                found[name] = round(statistics.median_low(trial[name] for trial in spent), 4)
+        if all(spent):
+            found |= {name: statistics.median(each[name] for each in spent) for name in spent[0]}
             found["crypto_ms"] = await costs.crypto_ms(self.site, arm)
         return found
+
+    async def _spend(self, attempt: Attempt, server: Server) -> dict[str, float]:
+        before_ms = costs.cpu_ms(server.process.pid)
+        answer = await self._ask(attempt, server, attempt.arm.response)
+        server_ms = costs.cpu_ms(server.process.pid) - before_ms
+        await self._forget(attempt, server)
+        if answer["status"] != "ok":
+            return {}
+        return {
+            "client_cpu_ms": round(int(answer["client_cpu_ns"]) / 1e6, 4),
+            "server_cpu_ms": round(server_ms, 4),
+            "client_peak_kb": round(int(answer["client_peak_kib"]) * 1.024),
+            "server_peak_kb": costs.peak_kb(server.process.pid),
+        }
 
 
 def signature_in(channel: str) -> str:

@@ -32,7 +32,6 @@ class Settings:
             f"server {subnet.network_address} {subnet.netmask}",
             "topology subnet",
             "dh none",
-            "remote-cert-tls client",
             "duplicate-cn",
             f"max-clients {subnet.num_addresses - 4}",
             # Under loss, its guard against floods would take our resets for one.
@@ -48,7 +47,6 @@ class Settings:
             self.credentials.client_trusts,
             "verb 2",
             "client",
-            "remote-cert-tls server",
             "tls-exit",
             f"connect-timeout {self.patience_s}",
             f"ping-restart {self.patience_s}",

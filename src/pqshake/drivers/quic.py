@@ -1,8 +1,8 @@
 """QUIC: our own client and server on MsQuic; see `native/quic/library.h`."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 from pqshake import algorithms, pki
@@ -16,6 +16,7 @@ from pqshake.testbed.hosts import Command, Host
 from pqshake.testbed.processes import Process
 
 _SMALLEST_MTU = 1248
+_FIRST_LOOPBACK_PORT = 20_000
 # MsQuic loops for ever on a flight beyond 32 KiB. The rest is room for the smaller messages.
 _LARGEST_FLIGHT_BYTES = 31_000
 
@@ -61,40 +62,32 @@ class QuicDriver(Driver):
         key_share = algorithms.group(arm.group).ciphertext_bytes or 0
         if certificates + key_share > _LARGEST_FLIGHT_BYTES:
             return "MsQuic cannot send more than 32 KiB of key share and certificates"
-        for host in self.site.servers:
-            for replica in range(self.site.replicas):
-                if reason := await self._start_server(arm, host, replica):
-                    return reason
-        clients = await asyncio.gather(*(self._client(arm, host) for host in self.site.clients))
-        for host, client in zip(self.site.clients, clients, strict=True):
-            self._clients[arm, host.name] = client
+        try:
+            for host in self.site.servers:
+                for replica in range(self.site.replicas):
+                    self._servers[arm, host.name, replica] = await self._start_server(arm, host)
+        except RunError as error:
+            if "cannot load the certificates" not in str(error):
+                raise
+            return "MsQuic refuses the certificate, or the key does not belong to it"
+        for host in self.site.clients:
+            self._clients[arm, host.name] = await self._start_client(arm, host)
         return None
 
-    async def _start_server(self, arm: Arm, host: Host, replica: int) -> str | None:
+    async def _start_server(self, arm: Arm, host: Host) -> _Server:
         held, port = self._credentials[arm], next(self.site.ports)
         command: Command = [
             self.site.stack.tool("pqshake-msquic-server"),
             *(str(port), self._patience_ms, held.server.chain, held.server.key),
             *([held.server_trusts] if held.server_trusts else []),
         ]
-        try:
-            process = await self.site.processes.start(
-                f"the MsQuic server on {host.name}",
-                host,
-                command,
-                opaque.environment(self.site, arm, arm.server_group),
-                ready=opaque.is_ready,
-                pipes=True,
-            )
-        except RunError as error:
-            _, found, reason = str(error).partition("MsQuic cannot load the certificates")
-            if not found:
-                raise
-            return found + reason
-        self._servers[arm, host.name, replica] = _Server(process, port)
-        return None
+        env = opaque.environment(self.site, arm, arm.server_group)
+        process = await self.site.processes.start(
+            f"MsQuic on {host.name}", host, command, env, ready=opaque.is_ready, pipes=True
+        )
+        return _Server(process, port)
 
-    async def _client(self, arm: Arm, host: Host) -> NativeClient:
+    async def _start_client(self, arm: Arm, host: Host) -> NativeClient:
         held = self._credentials[arm]
         command: Command = [
             self.site.stack.tool("pqshake-msquic-client"),
@@ -107,16 +100,9 @@ class QuicDriver(Driver):
     def _server(self, attempt: Attempt) -> _Server:
         return self._servers[attempt.arm, attempt.server.name, attempt.replica]
 
-    async def _ask(
-        self, attempt: Attempt, keylog: Path | None, client: NativeClient | None = None
-    ) -> Mapping[str, str]:
-        return await (client or self._clients[attempt.arm, attempt.client.name]).run(
-            attempt,
-            self._server(attempt).port,
-            mtu=attempt.mtu,
-            response_bytes=attempt.arm.response,
-            keylog=keylog,
-        )
+    async def _ask(self, attempt: Attempt, keylog: Path | None) -> Mapping[str, str]:
+        client = self._clients[attempt.arm, attempt.client.name]
+        return await _connect(client, self._server(attempt), attempt, keylog)
 
     def _outcome(self, arm: Arm, answer: Mapping[str, str]) -> Outcome:
         outcome = self._witness.outcome(arm, answer)
@@ -143,21 +129,30 @@ class QuicDriver(Driver):
         opaque.forget(self._server(attempt).process, attempt)
 
     async def costs(self, arm: Arm) -> Mapping[str, object]:
-        """Return an arm's sizes, CPU time and memory, from a client beside its server."""
+        """Return an arm's sizes, CPU time and memory, from a client and a server of its own."""
 
         async def connect() -> Outcome:
-            answer = await self._ask(attempt, None, client)
-            await self.release(attempt)
+            attempt = replace(loopback, source_port=next(ports))
+            answer = await _connect(client, server, attempt, None)
+            opaque.forget(server.process, attempt)
             return self._outcome(arm, answer)
 
-        attempt = replace(costs.loopback(self.site, arm), source_port=next(self.site.ports))
-        server = self._server(attempt).process
-        client = await self._client(arm, attempt.client)
-        try:
-            measured = await costs.measure(self.site, arm, connect, client.process.pid, server.pid)
-        finally:
-            await self.site.processes.stop(client.process)
-        return measured | self._witness.sizes(arm)
+        # MsQuic frees a port some time after its connection.
+        loopback, ports = costs.loopback(self.site, arm), count(_FIRST_LOOPBACK_PORT)
+        server = await self._start_server(arm, loopback.server)
+        client = await self._start_client(arm, loopback.client)
+        found = await costs.measure(self.site, arm, connect, client.process.pid, server.process.pid)
+        for process in (client.process, server.process):
+            await self.site.processes.stop(process)
+        return found | self._witness.sizes(arm)
+
+
+async def _connect(
+    client: NativeClient, server: _Server, attempt: Attempt, keylog: Path | None
+) -> Mapping[str, str]:
+    return await client.run(
+        attempt, server.port, mtu=attempt.mtu, response_bytes=attempt.arm.response, keylog=keylog
+    )
 
 
 def _obstacle(arm: Arm) -> str | None:
