@@ -7,9 +7,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 
-def issue(name, issuer=None, *, curve=ec.SECP256R1, days_left=2):
+def issue(name, issuer=None, *, key=None, days_left=2):
     """Return a certificate and its key. A name with a dot is a server's; any other is a CA's."""
-    key = ec.generate_private_key(curve())
+    key = key or ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.OID_COMMON_NAME, name)])
     end = datetime.now(UTC) + timedelta(days=days_left)
     builder = x509.CertificateBuilder(
@@ -42,6 +42,6 @@ def key_pem(issued, password=None):
     )
 
 
-ROOT = issue("Root", curve=ec.SECP521R1)
-MIDDLE = issue("Middle", ROOT, curve=ec.SECP384R1)
+ROOT = issue("Root", key=ec.generate_private_key(ec.SECP521R1()))
+MIDDLE = issue("Middle", ROOT, key=ec.generate_private_key(ec.SECP384R1()))
 LEAF = issue("*.shop.test", MIDDLE)

@@ -141,8 +141,16 @@ def test_chains_in_files_of_one_name_are_told_apart_in_the_results(tmp_path):
         ({"certificate": LEAF[0].public_bytes(Encoding.DER)}, "convert it to PEM"),
         ({"certificate": certificate_pem(MIDDLE, LEAF)}, "put the server's certificate first"),
         ({"certificate": certificate_pem(issue("a.test", days_left=-1))}, "use a current one"),
-        ({"certificate": certificate_pem(issue("a.test", curve=ec.SECP224R1))}, "type secp224r1"),
+        (
+            {
+                "certificate": certificate_pem(
+                    issue("a.test", key=ec.generate_private_key(ec.SECP224R1()))
+                )
+            },
+            "type secp224r1",
+        ),
         ({"certificate": certificate_pem(issue("No host"))}, "names no host"),
+        ({"key": key_pem(MIDDLE)}, "does not belong to the first certificate"),
         ({"key": CHAIN}, "holds no private key"),
         ({"key": key_pem(LEAF, b"secret")}, "is encrypted"),
         ({"signature": "mldsa65"}, "makes signature ecdsap256, not mldsa65"),

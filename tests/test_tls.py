@@ -1,6 +1,7 @@
 """TLS across the testbed, through ordinary experiments."""
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from certificates import LEAF, MIDDLE, ROOT, certificate_pem, issue, key_pem
 from runs import measure
@@ -19,8 +20,8 @@ case = [
   {{ stack = "openssl-3.5", signature = ["mldsa65", "falcon512"] }},
   {{ fault = ["untrusted-chain", "missing-group"] }},
   {{ fault = "no-client-certificate", auth = "mutual" }},
-  {{ certificate = "my chaîn; {{.pem", key = ["key.pem", "wrong.pem"], ca = "root.pem" }},
-  {{ certificate = "both.pem" }},
+  {{ certificate = "my chaîn; {{.pem", key = "key.pem", ca = "root.pem" }},
+  {{ certificate = ["both.pem", "weak.pem"] }},
   {{ signature = "CROSSrsdp192fast", chain = 3 }},
 ]
 """
@@ -33,10 +34,12 @@ DEFAULTS = {
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")
+    weak_issuer = issue("Weak", ROOT, key=rsa.generate_private_key(65537, 1024))
+    weak_leaf = issue("weak.test", weak_issuer)
     files = {
         "my chaîn; {.pem": certificate_pem(LEAF, MIDDLE),
         "key.pem": key_pem(LEAF),
-        "wrong.pem": key_pem(issue("wrong.test")),
+        "weak.pem": key_pem(weak_leaf) + certificate_pem(weak_leaf, weak_issuer),
         "root.pem": certificate_pem(ROOT),
         "both.pem": key_pem(LEAF) + certificate_pem(LEAF),
     }
@@ -110,12 +113,12 @@ def test_a_negative_control_fails_with_its_reason_and_no_timing(run, fault, reas
     assert reason in found["error"]
 
 
-def test_own_chains_run_and_a_wrong_key_takes_only_its_own_arm_out(run):
+def test_own_chains_run_and_one_that_nginx_refuses_takes_only_its_own_arm_out(run):
     found = sorted((r["chain"], r["status"], r["error"]) for r in run.rows(signature="ecdsap256"))
     assert found == [
         ("1", "ok", ""),
         ("2", "ok", ""),
-        ("2", "unsupported", "the key does not belong to the certificate"),
+        ("2", "unsupported", "nginx refuses it: ca key too small"),
     ]
 
 

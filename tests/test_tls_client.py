@@ -179,6 +179,24 @@ def test_secrets_are_appended_to_the_key_log_and_keys_are_private(tmp_path):
     assert len({random for label, random, _ in lines if label == "CLIENT_TRAFFIC_SECRET_0"}) == 2
 
 
+def test_an_own_post_quantum_chain_runs_with_its_own_key_only():
+    async def work(site):
+        made = [Arm(signature="mldsa65", chain="falcon512/mldsa87"), Arm(signature="mldsa44")]
+        credentials, _ = await pki.shared(site.stack, site.work).prepare(made)
+        own, other = (credentials[arm].server for arm in made)
+        right = Arm(certificate=own.chain, key=own.key, ca=own.root)
+        wrong = Arm(certificate=own.chain, key=other.key)
+        assert [entry.name for entry in right.uses()[1:]] == ["mldsa65", "falcon512", "mldsa87"]
+        driver = TlsDriver(site)
+        refused = await driver.start([right, wrong])
+        assert refused == {
+            wrong: "no usable certificate: the key does not belong to the certificate"
+        }
+        return await driver.attempt(costs.loopback(site, right))
+
+    assert on_loopback(work).status == "ok"
+
+
 @pytest.fixture(scope="module")
 def every_group():
     arms = [

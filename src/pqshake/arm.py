@@ -111,7 +111,7 @@ class Arm(BaseModel):
             if self.key or self.ca:
                 raise ValueError("`key` and `ca` belong to your own chain; set `certificate` too")
             return {}
-        pem.read_key(self.key or self.certificate)
+        pem.check_pair(self.certificate, self.key or self.certificate)
         own = pem.read_chain(self.certificate)
         pem.verified_issuers(self.certificate, self.ca)
         implied = {"signature": own.signature, "chain": len(own.certificates)}

@@ -145,6 +145,25 @@ def read_chain(path: Path) -> Chain:
     return Chain(texts, key, _host_name(path, chain[0]))
 
 
+@cache
+def check_pair(certificate: Path, key: Path) -> None:
+    """Refuse a key that is not the chain's. Only the stack can tell that of a post-quantum one."""
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    chain, text = read_chain(certificate), read_key(key)
+    if algorithms.signature(chain.signature).kind != "classical":
+        return
+    with suppress(UnsupportedAlgorithm, ValueError):
+        public = load_pem_private_key(text.encode(), None).public_key()
+        if public == _parse(certificate, chain.certificates[0]).public_key():
+            return
+    raise ValueError(
+        f"the key in {key.name} does not belong to the first certificate in {certificate.name};"
+        " pair each certificate with its key in a [[case]]"
+    )
+
+
 def _is_listed(name: str) -> bool:
     return any(entry.name == name for entry in algorithms.signatures())
 

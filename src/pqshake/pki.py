@@ -70,7 +70,7 @@ class Pki:
             try:
                 return arm.obstacle() or await self._credentials(arm)
             except ToolError as error:
-                return f"OpenSSL cannot make the certificates: {error}"
+                return f"no usable certificate: {error}"
 
         outcomes = list(zip(arms, await asyncio.gather(*map(outcome, arms)), strict=True))
         return (
@@ -83,6 +83,13 @@ class Pki:
         if arm.certificate:
             host_name = pem.read_chain(arm.certificate).host_name
             server = self._own(arm.certificate, arm.key, arm.ca)
+            # nginx starts with a key of another type, and then fails each handshake.
+            of_key = await self._openssl(arm.stack, "pkey", "-in", server.key, "-pubout")
+            of_leaf = await self._openssl(
+                arm.stack, "x509", "-in", server.chain, "-noout", "-pubkey"
+            )
+            if of_key != of_leaf:
+                raise ToolError("the key does not belong to the certificate")
         else:
             host_name, server = HOST_NAME, await self._identity(arm.stack, "server", levels)
         credentials = Credentials(host_name, server, server.root, None, None)
@@ -146,10 +153,10 @@ class Pki:
             chain.write_bytes(chain.read_bytes() + issuer.chain.read_bytes())
         return Identity(chain, key, issuer.root if issuer else chain)
 
-    async def _openssl(self, stack: str, *arguments: str | Path) -> None:
+    async def _openssl(self, stack: str, *arguments: str | Path) -> str:
         async with self._cores:
             command = [self._stack.tool("openssl", stack), *arguments]
-            await output_of(command, self._stack.env(stack))
+            return await output_of(command, self._stack.env(stack))
 
 
 _shared: dict[Path, Pki] = {}

@@ -160,6 +160,4 @@ def _reason(complaint: str) -> str | None:
     if not re.search(r"SSL_|cannot load certificate", complaint):
         return None
     causes = re.findall(r"error:[0-9A-F]{8}:[^:]*:[^:]*:([^:)]+?)(?=[:)]| error:)", complaint)
-    if "key values mismatch" in causes or "no certificate assigned" in causes:
-        return "the key does not belong to the certificate"
     return f"nginx refuses it: {'; '.join(dict.fromkeys(causes)) or complaint}"
