@@ -119,6 +119,13 @@ def test_packets_cut_by_the_snapshot_length_are_not_taken_for_timeouts(frames, t
     assert ["snapshot length" in warning for warning in capture.warnings] == [True]
 
 
+def test_a_trailer_is_not_taken_for_payload(frames, keylog, tmp_path):
+    later = [(at_ms, packet + b"\xff" * 4 * (at_ms > 5000)) for at_ms, packet in frames]
+    capture = read_capture(write_pcap(tmp_path / "c", later), keylog)
+    assert totals(capture) == [66, 66, 66]
+    assert capture.connections[0].counts == capture.connections[1].counts
+
+
 def test_batches_give_the_same_connections(frames, keylog, tmp_path, monkeypatch):
     monkeypatch.setattr(flows, "_SWEEP_PACKETS", 1)
     monkeypatch.setattr(reader, "_BATCH_FLOWS", 2)

@@ -58,6 +58,8 @@ _OPTIONS = (
     *(f"--disable-protocol={name}" for name in ("data-text-lines", "json", "xml")),
 )
 
+_COLUMN_LIMIT = 2000  # beyond it tshark may have cut a list, even inside a number
+
 _RAW_IP_PCAP = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 1 << 18, 101)
 _FRAME = struct.Struct("<8xII")
 _IP = struct.Struct(">BxH4xBB2xII")
@@ -78,7 +80,9 @@ class Unit:
 
     def numbers(self, name: str) -> list[int]:
         """Return each occurrence of a numeric field."""
-        text = self.fields.get(name)
+        text = self.fields.get(name, "")
+        if len(text) >= _COLUMN_LIMIT:
+            text = text.rpartition(",")[0]
         return [int(number, 0) for number in text.split(",")] if text else []
 
 
@@ -112,7 +116,7 @@ def dissect(tshark: Tshark, batch: Sequence[Conversation], secrets: Secrets) -> 
     if not units:
         return
     names = _TLS_FIELDS + (_QUIC_FIELDS if quic else ())
-    read = tshark.fields if quic else tshark.numbers
+    read = tshark.fields if quic else tshark.columns
     done = 0
     for row in read(capture, names, (*_OPTIONS, f"-otls.keylog_file:{keylog}")):
         units[done].fields = {name: value for name, value in zip(names, row, strict=True) if value}

@@ -5,16 +5,26 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pqshake.errors import InputError
 
+DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, struct.error)
+
 _GZIP = b"\x1f\x8b"
 _PCAP = {struct.pack(order + "I", magic) for magic in (0xA1B2C3D4, 0xA1B23C4D) for order in "<>"}
-_SECTION, _LITTLE_ENDIAN = b"\n\r\r\n", b"\x4d\x3c\x2b\x1a"
+PCAPNG, _LITTLE_ENDIAN = b"\n\r\r\n", b"\x4d\x3c\x2b\x1a"
 _SECRETS_BLOCK, _TLS_KEY_LOG = 0x0A, 0x544C534B
 _BLOCK_START = 12  # the type, the length and the first word of the body
 _LARGEST_BLOCK = 1 << 30
+
+
+@contextmanager
+def opened(capture: Path) -> Iterator[io.BufferedIOBase]:
+    """Open a capture, unpacking it if it is gzipped."""
+    with capture.open("rb") as raw:
+        yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
 
 
 def embedded_keylogs(capture: Path) -> list[bytes]:
@@ -26,11 +36,10 @@ def embedded_keylogs(capture: Path) -> list[bytes]:
     try:
         if not capture.is_file():
             raise InputError(f"{capture} is not a regular file; save the capture to one first")
-        with capture.open("rb") as raw:
-            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
+        with opened(capture) as file:
             magic = file.read(4)
             file.seek(0)
-            if magic == _SECTION:
+            if magic == PCAPNG:
                 for keylog in _secret_blocks(file):
                     keylogs.append(keylog)
             elif magic not in _PCAP:
@@ -38,7 +47,7 @@ def embedded_keylogs(capture: Path) -> list[bytes]:
                     f"{capture} is not a capture; give a pcap or pcapng file, plain or gzipped"
                     " (editcap converts other formats)"
                 )
-    except (EOFError, gzip.BadGzipFile, zlib.error, struct.error):
+    except DAMAGE:
         pass  # reading the packets reports the damage
     except OSError as error:
         raise InputError(f"cannot read {capture}: {error.strerror}") from None
@@ -48,7 +57,7 @@ def embedded_keylogs(capture: Path) -> list[bytes]:
 def _secret_blocks(file: io.BufferedIOBase) -> Iterator[bytes]:
     order = "<"
     while len(start := file.read(_BLOCK_START)) == _BLOCK_START:
-        if start.startswith(_SECTION):
+        if start.startswith(PCAPNG):
             order = "<" if start.endswith(_LITTLE_ENDIAN) else ">"
         kind, length, first_word = struct.unpack(order + "III", start)
         if not _BLOCK_START <= length <= _LARGEST_BLOCK:

@@ -1,9 +1,14 @@
 """The first pass over a capture: its TCP and UDP packets, with their payloads left alone."""
 
+import re
 from collections.abc import Iterator
+from contextlib import closing
+from io import BufferedIOBase
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from pqshake.pcap.files import DAMAGE, PCAPNG, opened
 from pqshake.pcap.tshark import Tshark, TsharkError
 
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
@@ -16,12 +21,17 @@ _FIELDS = (
     *("ip.src", "ip.dst", "ip.len", "ip.fragment.count"),
     *("ipv6.src", "ipv6.dst", "ipv6.plen", "ipv6.fragment.count"),
     *("tcp.srcport", "tcp.dstport", "tcp.flags", "tcp.seq_raw", "tcp.ack_raw"),
-    *("tcp.len", "tcp.payload"),
-    *("udp.srcport", "udp.dstport", "udp.length", "udp.payload"),
+    *("tcp.len", "udp.srcport", "udp.dstport", "udp.length"),
+    *("tcp.payload", "udp.payload", "frame.file_off", "frame.cap_len"),
 )
 
+_TCP_LENGTH, _UDP_LENGTH, _TCP_PAYLOAD, _UDP_PAYLOAD = map(
+    _FIELDS.index, ("tcp.len", "udp.length", "tcp.payload", "udp.payload")
+)
+_PCAP_RECORD, _PCAPNG_RECORD = 16, 28  # bytes before the frame
+_HEX = re.compile(r"[0-9a-f: ]+")
+
 _OPTIONS = (
-    "-Eoccurrence=l",
     "-dtcp.port==1-65535,data",
     "-dudp.port==1-65535,data",
     # An ICMP error quotes a packet, which would count twice.
@@ -31,12 +41,13 @@ _OPTIONS = (
     "-otcp.calculate_timestamps:false",
     "-otcp.desegment_tcp_streams:false",
     "-oudp.calculate_timestamps:false",
+    "-oframe.show_file_off:true",
     "-oipv6.tso_support:true",
     # This pass needs no history, so tshark may forget it and stay small.
     "-M100000",
 )
 
-_DAMAGE = ("cut short", "corrupt", "decompress", "isn't a capture file")
+_COMPLAINTS_OF_DAMAGE = ("cut short", "corrupt", "decompress", "isn't a capture file")
 
 Endpoint = tuple[str, int]
 
@@ -68,12 +79,12 @@ def read_packets(tshark: Tshark, capture: Path, warnings: list[str]) -> Iterator
     """Yield the packets in the file's order. A damaged file ends early, with a warning."""
     frames = 0
     try:
-        for row in tshark.fields(capture, _FIELDS, _OPTIONS):
+        for row, payload in _rows_with_payloads(tshark, capture):
             frames += 1
-            if found := _parse(row):
+            if found := _parse(row, payload):
                 yield found
     except TsharkError as error:
-        if not any(sign in error.complaint for sign in _DAMAGE):
+        if not any(sign in error.complaint for sign in _COMPLAINTS_OF_DAMAGE):
             raise
         warnings.append(
             f"{capture.name} is truncated or damaged after {frames} packets; "
@@ -81,10 +92,53 @@ def read_packets(tshark: Tshark, capture: Path, warnings: list[str]) -> Iterator
         )
 
 
-def _parse(row: list[str]) -> Addressed | None:
+def _rows_with_payloads(tshark: Tshark, capture: Path) -> Iterator[tuple[list[str], bytes]]:
+    """Printing payloads triples tshark's work, so they come from the file while that works."""
+    done = 0
+    with (
+        opened(capture) as file,
+        closing(tshark.columns(capture, _FIELDS, _OPTIONS, last=True)) as rows,
+    ):
+        record_header = _PCAPNG_RECORD if file.read(4) == PCAPNG else _PCAP_RECORD
+        for row in rows:
+            if (payload := _stored_payload(file, record_header, row)) is None:
+                break
+            yield row, payload
+            done += 1
+        else:
+            return
+    for row in islice(tshark.fields(capture, _FIELDS, _OPTIONS, last=True), done, None):
+        yield row, _shown_payload(row)
+
+
+def _shown_payload(row: list[str]) -> bytes:
+    """Return as much of a payload as tshark printed. Its versions differ in the separator."""
+    digits = _HEX.match(row[_TCP_PAYLOAD] if row[_TCP_LENGTH] else row[_UDP_PAYLOAD])
+    text = digits[0].replace(":", "").replace(" ", "") if digits else ""
+    return bytes.fromhex(text[: len(text) // 2 * 2])
+
+
+def _stored_payload(file: BufferedIOBase, record_header: int, row: list[str]) -> bytes | None:
+    """Return the end of a frame if it is the payload, as it is but for fragments and trailers."""
+    start = _shown_payload(row)
+    length = int(row[_TCP_LENGTH] or int(row[_UDP_LENGTH] or 0) - _UDP_HEADER)
+    if len(start) >= length:
+        return start
+    offset, captured = map(int, row[-2:])
+    if not start or length > captured:
+        return None
+    try:
+        file.seek(offset + record_header + captured - length)
+        payload = file.read(length)
+    except DAMAGE:
+        return None
+    return payload if len(payload) == length and payload.startswith(start) else None
+
+
+def _parse(row: list[str], payload: bytes) -> Addressed | None:
     epoch, interface, cooked_interface = row[:3]
-    tcp_source, tcp_destination, flags, seq, ack, tcp_length, tcp_payload = row[11:18]
-    udp_source, udp_destination, udp_length, udp_payload = row[18:]
+    tcp_source, tcp_destination, flags, seq, ack, tcp_length = row[11:17]
+    udp_source, udp_destination, udp_length = row[17:20]
     if not (epoch and (flags or udp_length)):
         return None
     if row[7]:
@@ -100,7 +154,6 @@ def _parse(row: list[str]) -> Addressed | None:
     interface += ":" + cooked_interface
     size = ETHERNET_HEADER + uncounted + int(length)
     if flags:
-        payload = _bytes(tcp_payload)
         clipped = len(payload) < int(tcp_length or 0)
         packet = Packet(
             time_ns, interface, 1, size, payload, clipped, int(flags, 16), int(seq), int(ack)
@@ -110,11 +163,6 @@ def _parse(row: list[str]) -> Addressed | None:
         )
     if fragments:
         size = int(udp_length) + int(fragments) * (ETHERNET_HEADER + fragment_header)
-    payload = _bytes(udp_payload)
     clipped = len(payload) < int(udp_length) - _UDP_HEADER
     packet = Packet(time_ns, interface, int(fragments or 1), size, payload, clipped)
     return Addressed(False, (source, int(udp_source)), (destination, int(udp_destination)), packet)
-
-
-def _bytes(field: str) -> bytes:
-    return b"" if field.startswith("<") else bytes.fromhex(field)  # "<MISSING>" is empty

@@ -4,7 +4,7 @@ import fcntl
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +13,8 @@ from pqshake.errors import RunError
 
 # Enough for tshark to carry on while Python is busy elsewhere.
 _PIPE_BYTES = 1 << 20
-_COLUMN_LIMIT = 2047  # where tshark cuts a column, even inside a number
 
-Rows = Iterator[list[str]]
+Rows = Generator[list[str], None, None]
 
 
 class TsharkError(RunError):
@@ -33,17 +32,25 @@ class Tshark:
     program: Path
     work: Path
 
-    def fields(self, capture: Path, names: Sequence[str], options: Sequence[str]) -> Rows:
-        """Yield the fields of each frame, as tshark reads them."""
-        output = ("-Tfields", *(f"-e{name}" for name in names))
+    def fields(
+        self, capture: Path, names: Sequence[str], options: Sequence[str], last: bool = False
+    ) -> Rows:
+        """Yield the fields of each frame: all occurrences of each, or only the last."""
+        output = (
+            "-Tfields",
+            f"-Eoccurrence={'l' if last else 'a'}",
+            *(f"-e{name}" for name in names),
+        )
         return self._rows(capture, len(names), (*options, *output))
 
-    def numbers(self, capture: Path, names: Sequence[str], options: Sequence[str]) -> Rows:
-        """The same for numeric fields alone, as columns, which halves tshark 4.0's work."""
-        columns = ",".join(f'"{name}","%Cus:{name}:0:U"' for name in names)
+    def columns(
+        self, capture: Path, names: Sequence[str], options: Sequence[str], last: bool = False
+    ) -> Rows:
+        """The same with half of tshark 4.0's work, but long values show only their start."""
+        occurrence = -1 if last else 0
+        columns = ",".join(f'"{name}","%Cus:{name}:{occurrence}:U"' for name in names)
         output = ("-Ttabs", f"-ogui.column.format:{columns}")
-        for row in self._rows(capture, len(names), (*options, *output)):
-            yield [text if len(text) < _COLUMN_LIMIT else text.rpartition(",")[0] for text in row]
+        return self._rows(capture, len(names), (*options, *output))
 
     def _rows(self, capture: Path, width: int, options: Sequence[str]) -> Rows:
         command = [str(self.program), "-n", "-r", str(capture.absolute()), *options]
@@ -64,7 +71,7 @@ class Tshark:
                 fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
             try:
                 for line in process.stdout:
-                    row = line[:-1].decode("latin-1").split("\t")
+                    row = line[:-1].decode(errors="replace").split("\t")
                     # Only a tshark that was killed leaves half a line, and its status says so.
                     if len(row) == width:
                         yield row
