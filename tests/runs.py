@@ -2,8 +2,11 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +18,8 @@ COMMAND = [sys.executable, "-P", "-m", "pqshake"]
 
 def environment(**extra):
     path = os.pathsep.join(filter(None, [str(ROOT / "src"), os.environ.get("PYTHONPATH")]))
-    return {**os.environ, "PYTHONPATH": path, "COLUMNS": "200", **extra}
+    cached = {"PYTHONDONTWRITEBYTECODE": ""}  # compiling at every start would double a short run
+    return {**os.environ, **cached, "PYTHONPATH": path, "COLUMNS": "200", **extra}
 
 
 def pqshake(*arguments, prefix=(), env=None, **options):
@@ -62,3 +66,28 @@ def measure(folder, experiment, *arguments, **options):
     done = pqshake("run", experiment, "--no-report", "--out", out, *arguments, **options)
     assert done.returncode == 0, done.stderr
     return Run(out, done.stderr)
+
+
+def wait_until(condition, *processes, limit_s=900):
+    """Poll until something holds, failing if a process ends first. A build may come before it."""
+    give_up = time.monotonic() + limit_s
+    while not (result := condition()):
+        assert all(process.poll() is None for process in processes), "a process ended early"
+        assert time.monotonic() < give_up
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def started(*command, **options):
+    """Run a process during a block."""
+    with subprocess.Popen([*map(str, command)], env=environment(), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()

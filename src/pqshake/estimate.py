@@ -12,18 +12,26 @@ from pqshake.drivers import driver_for
 from pqshake.experiment import Cell
 from pqshake.scheduler.pacer import Cost
 
-_BASE_MS = {"tls": 2.5, "quic": 4.0, "quic-nginx": 5.0, "openvpn": 30.0}
+_BASE_MS = {"tls": 2.3, "quic": 3.0, "quic-nginx": 4.0, "openvpn": 25.0}
 # By a word in the name: milliseconds a handshake at NIST levels 1, 3 and 5.
 _EXTRA_MS = {
-    "hqc": (25, 72, 130),
-    "bike": (1.5, 4, 9),
-    "frodo": (6, 12, 20),
-    "p384": (2, 2, 2),
-    "p521": (2, 2, 2),
+    "hqc": (17, 48, 87),
+    "bike": (1.2, 3.5, 8),
+    "aes": (2, 4, 8),
+    "0shake": (5, 5, 5),
+    "6shake": (15, 15, 15),
+    "4shake": (27, 27, 27),
+    "p256_": (2, 2, 2),
+    "p384": (3, 3, 3),
+    "p521": (4, 4, 4),
+    "x448": (2, 2, 2),
     "ssimple": (250, 450, 400),
     "fsimple": (15, 25, 45),
-    "dsa": (0.6, 0.8, 1),
-    "dilithium": (0.6, 0.8, 1),
+    "cross": (4, 8, 15),
+    "rsa3072": (2, 2, 2),
+    "rsa4096": (4, 4, 4),
+    "mldsa": (0.3, 0.5, 0.8),
+    "dilithium": (0.3, 0.5, 0.8),
 }
 _RETRANSMISSION_S = {"tls": 0.7, "quic": 0.15, "quic-nginx": 0.7, "openvpn": 2.5}
 
@@ -35,7 +43,7 @@ class Guess:
     serial_s: float  # alone
     lane_s: float  # among others in lanes
     round_s: float  # for a round of all its clients, on shared links
-    longest_s: float  # the worst of many
+    clean_s: float  # alone, and without loss
 
 
 def _extra_ms(algorithm: Algorithm) -> float:
@@ -56,8 +64,8 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
     """Estimate a cell."""
     arm, network = cell.arm, cell.network
     group, *signatures = arm.uses()
-    chain = sum(each.public_key_bytes + 2 * (each.signature_bytes or 0) for each in signatures)
-    chain *= len(arm.issuers) / max(len(signatures), 1)
+    sizes = sum(each.public_key_bytes + 2 * (each.signature_bytes or 0) for each in signatures)
+    chain = sizes * len(arm.issuers) / max(len(signatures), 1)
     up = 800 + group.public_key_bytes + (chain if arm.auth == "mutual" else 0)
     down = 1200 + (group.ciphertext_bytes or 0) + chain + 1.05 * arm.response
     cost = Cost(_cpu_s(arm), 0, up, down, driver_for(arm.protocol).round_trips)
@@ -66,7 +74,7 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
     clean_s = min(cost.duration_s(route), deadline_s)
     loss = 1 - math.prod(1 - (link.up.loss.mean + link.down.loss.mean) / 2 for link in route)
     stall_s = _RETRANSMISSION_S[arm.protocol]
-    waiting_s = 4.2 * stall_s * loss / (1 - loss) ** 3 if loss < 1 else math.inf
+    waiting_s = 3.5 * stall_s * loss / (1 - loss) ** 3 if loss < 1 else math.inf
     serial_s = min(clean_s + waiting_s, deadline_s)
     turn_s = 2 * cost.cpu_s if cost.overlaps_with_itself(clean_s) else clean_s
     lane_s = max(turn_s if loss < 1 else 0.001, serial_s / lanes)
@@ -76,5 +84,5 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
         serial_s=serial_s,
         lane_s=lane_s,
         round_s=network.clients / network.load if network.load else round_s,
-        longest_s=min(clean_s + 20 * waiting_s, deadline_s),
+        clean_s=clean_s,
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from random import Random
+from statistics import mean
 
 from pqshake import estimate
 from pqshake.experiment import Experiment
@@ -20,6 +21,8 @@ _SLICE_LEAST_MS = 1000  # less would not show whether a load is kept up with
 # Solos are serial, so they get a fixed time and a share of the run's.
 _SOLOS_LEAST, _SOLOS_MOST = 40, 400
 _SOLO_SECONDS, _SOLO_SHARE = 14.0, 0.05
+
+_UNLUCKIEST = 20  # times the mean wait
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,10 +158,8 @@ class Plan:
 
     @cached_property
     def _lanes_s(self) -> float:
-        field = "round_s" if not self.experiment.paired else "lane_s"
-        return sum(
-            self._rounds[c] * float(getattr(self._guesses[c], field)) for c, _ in self._groups
-        )
+        each_s = [g.lane_s if self.experiment.paired else g.round_s for g in self._guesses]
+        return sum(self._rounds[cell] * each_s[cell] for cell, _ in self._groups)
 
     @property
     def size(self) -> int:
@@ -178,5 +179,8 @@ class Plan:
         warm_up_s = sum(estimate.warm_up_s(arm) for arm in self.experiment.arms)
         tail_s = 0.0
         if self.experiment.paired and self.lanes > 1:
-            tail_s = max(guess.longest_s for guess in self._guesses)
+            # The run ends with the unluckiest of its last trials.
+            waiting_s = mean(guess.serial_s - guess.clean_s for guess in self._guesses)
+            tail_s = max(guess.clean_s for guess in self._guesses) + _UNLUCKIEST * waiting_s
+            tail_s = min(tail_s, self.experiment.options.deadline / 1000)
         return warm_up_s + self._lanes_s + solos_s + tail_s

@@ -9,6 +9,7 @@ from typing import Any
 from pqshake.errors import InputError, suggest
 from pqshake.factors import flatten
 from pqshake.files import read_text
+from pqshake.network import presets
 from pqshake.resources import resource
 
 _SIZE_LIMIT = 1_000_000
@@ -42,21 +43,30 @@ class Settings:
 
     def overridden_by(self, layer: "Settings") -> "Settings":
         """Return these settings with a later layer on top, of the cases too."""
+        replaced = _replaced_by(layer.table)
 
-        def without_replaced(table: Table, keys: Iterable[str]) -> Table:
-            replaced = set(keys)
-            for key in list(replaced):
-                network, _, name = key.partition(".")
-                replaced |= {f"{network}.up.{name}", f"{network}.down.{name}"}
+        def rest(table: Table) -> Table:
             return {key: setting for key, setting in table.items() if key not in replaced}
 
-        cases = layer.cases or [without_replaced(case, layer.table) for case in self.cases]
-        return Settings(without_replaced(self.table, layer.table) | layer.table, cases)
+        return Settings(rest(self.table) | layer.table, layer.cases or [*map(rest, self.cases)])
 
     def as_toml(self) -> dict[str, Any]:
         """Return the nested tables that a file with these settings would hold."""
         document = _nest(self.table)
         return document | ({"case": [_nest(case) for case in self.cases]} if self.cases else {})
+
+
+def _replaced_by(layer: Table) -> set[str]:
+    """Return the keys of lower layers that give way: a layer's own, and those that they imply."""
+    implied = set(layer)
+    if preset := layer.get("network.preset"):
+        implied |= {f"network.{key}" for key in presets.keys_set_by(preset.value)}
+    for key in list(implied):
+        table, _, name = key.rpartition(".")
+        if name in ("rate", "trace"):
+            implied |= {f"{table}.rate", f"{table}.trace"}
+    both_ways = [key.removeprefix("network.") for key in implied if key.startswith("network.")]
+    return implied | {f"network.{side}.{name}" for name in both_ways for side in ("up", "down")}
 
 
 def _nest(table: Table) -> dict[str, Any]:

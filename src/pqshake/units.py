@@ -104,7 +104,7 @@ def percent(value: object) -> float:
             f"a bare {clean(value)} is ambiguous; write '{number(float(amount))}%'"
             f" or '{number(float(amount * 100))}%'"
         )
-    result = _quantity(value, {"%": "1", "percent": "1"}, f"{number(float(min(amount, 100)))}%")
+    result = _quantity(value, {"%": "1", "percent": "1"}, f"{number(min(float(amount), 100))}%")
     if result > 100:
         raise ValueError(f"{number(result)}% is above 100%, the nearest valid value")
     return result

@@ -42,7 +42,7 @@ class NativeClient:
 
     async def run(self, attempt: Attempt, port: int, **options: object) -> dict[str, str]:
         """Run one trial against a server's port, and return the fields of the answer."""
-        waiter = self._waiting[str(attempt.trial)] = asyncio.get_running_loop().create_future()
+        self._waiting[str(attempt.trial)] = asyncio.get_running_loop().create_future()
         request = {
             "id": attempt.trial,
             "source": attempt.source,
@@ -52,7 +52,7 @@ class NativeClient:
             "deadline_ns": round(attempt.deadline_ms * 1e6),
         }
         self.process.send(messages.encode("trial", request | options))
-        return await waiter
+        return await self._waiting[str(attempt.trial)]
 
 
 def outcome_of(answer: Mapping[str, str]) -> Outcome:

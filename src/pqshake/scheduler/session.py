@@ -12,6 +12,7 @@ from pqshake.capture import Draft
 from pqshake.design import Design
 from pqshake.drivers import driver_for
 from pqshake.drivers.base import Driver, Site
+from pqshake.drivers.target import TargetDriver
 from pqshake.experiment import Cell, Experiment
 from pqshake.network.model import Network
 from pqshake.plan import Plan, Trial
@@ -59,7 +60,7 @@ async def start_drivers(
     unsupported = {arm: reason for arm in arms if (reason := arm.obstacle())}
     drivers = {}
     for protocol in dict.fromkeys(arm.protocol for arm in arms if arm not in unsupported):
-        drivers[protocol] = driver_for(protocol)(site)
+        drivers[protocol] = (TargetDriver if target else driver_for(protocol))(site)
         its_arms = [arm for arm in arms if arm.protocol == protocol and arm not in unsupported]
         unsupported |= await drivers[protocol].start(its_arms)
     return drivers, unsupported

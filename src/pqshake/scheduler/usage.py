@@ -29,7 +29,9 @@ def _pids(bed: Testbed) -> dict[str, list[int]]:
 def cpu_seconds(bed: Testbed) -> dict[str, float]:
     """Return the CPU time so far of each party, and the time now as `seconds`."""
     used = {f"{who}_cpu_s": sum(map(cpu_ms, pids)) / 1000 for who, pids in _pids(bed).items()}
-    return used | {"seconds": time.monotonic()}
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    busy_s = (user + nice + system) / os.sysconf("SC_CLK_TCK")
+    return used | {"other_cpu_s": busy_s - sum(used.values()), "seconds": time.monotonic()}
 
 
 def give_server_a_core(bed: Testbed) -> None:
@@ -67,4 +69,6 @@ def limit(used: Mapping[str, float], achieved: float, offered: float) -> str | N
     }
     if cores.pop("server") >= _SATURATED:
         return "server"
-    return max(cores, key=cores.__getitem__) if sum(cores.values()) >= _IDLE else "network"
+    if sum(cores.values()) < _IDLE:
+        return "network"
+    return max(cores, key=cores.__getitem__).replace("other", "other work")

@@ -22,4 +22,4 @@ class Host:
     def enter(self, command: Command) -> list[str]:
         """Return the command line that runs `command` on this host, under the same process id."""
         prefix = [] if self.pid is None else ["nsenter", f"--net=/proc/{self.pid}/ns/net"]
-        return [*prefix, *map(fspath, command)]
+        return [*prefix, *(fspath(word) for word in command)]

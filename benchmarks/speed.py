@@ -1,0 +1,150 @@
+"""What lanes gain, and what they cost in bias: python benchmarks/speed.py [CASE...]
+
+Each case is a real run, and each ratio compares figures of that one run. A missed target is marked,
+and makes the exit status 1.
+"""
+
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median, quantiles
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from speed_peers import peer_rates
+
+from pqshake import run, stack
+from pqshake.experiment import load
+from pqshake.plan import Plan
+from runs import Run, measure, settings
+from testbeds import on_testbed
+
+missed = []
+
+
+def show(label, value, least=None, most=None):
+    ok = (least is None or value >= least) and (most is None or value <= most)
+    bounds = [
+        f"{word} {n:.3g}" for word, n in (("at least", least), ("at most", most)) if n is not None
+    ]
+    print(
+        f"  {label:<46}{value:>9.3f}   {', '.join(bounds)}{'' if ok else '   MISSED'}", flush=True
+    )
+    if not ok:
+        missed.append(label)
+
+
+def timed_run(folder, name, *overrides, full=False):
+    plan = Plan(load(name, overrides, full=full), 256)
+    started = time.monotonic()
+    done = measure(folder, name, *settings(*overrides), *(["--full"] if full else []))
+    took_s = time.monotonic() - started
+    show("seconds, start to end", took_s)
+    show("--dry-run's estimate over that", plan.estimated_s() / took_s, 0.7, 1.3)
+    for warning in done.record["warnings"]:
+        print(f"  warning: {warning['message']}")
+    return done
+
+
+def handshake_ms(row):
+    return float(row["handshake_ms"] or 10_000)
+
+
+def show_bias(done):
+    by_id = {row["trial"]: row for row in done.rows()}
+    pairs = [(by_id[solo["solo_of"]], solo) for solo in done.rows("solo")]
+    laned, alone = ([handshake_ms(pair[side]) for pair in pairs] for side in (0, 1))
+    allowed_ms = max(0.3, 0.05 * median(alone))
+    show("solo repeats", len(pairs))
+    difference_ms = median(one - other for one, other in zip(laned, alone, strict=True))
+    show("lanes minus solo, median, ms", difference_ms, -allowed_ms, allowed_ms)
+    p95 = [quantiles(times, n=20, method="inclusive")[-1] for times in (laned, alone)]
+    show("lanes over solo, p95", p95[0] / p95[1], 0.85, 1.15)
+    same = [all(a[key] == b[key] for key in ("drops_up", "drops_down")) for a, b in pairs]
+    show("share with equal drops", sum(same) / len(same), 0.95)
+
+
+def speed_up(least, *overrides):
+    def case(folder):
+        done = timed_run(folder, "loss", "group=mlkem768", *overrides)
+        serial_s = sum(map(handshake_ms, done.rows() + done.rows("control"))) / 1000
+        show("sum of handshake times over wall_s", serial_s / done.record["wall_s"], least)
+        show_bias(done)
+
+    return case
+
+
+def floor(folder):
+    done = timed_run(folder, "loss", "samples=20", full=True)
+    rows = [row for row in done.rows(None) if row["role"] != "warmup"]
+    clean_ms = {
+        group: median(float(row["total_ms"]) for row in done.rows(group=group, loss="0%"))
+        for group in {row["group"] for row in rows}
+    }
+    floor_s = sum(clean_ms[row["group"]] for row in rows) / 1000 + 10
+    show("wall_s over the floor", done.record["wall_s"] / floor_s, most=1.3)
+    show_bias(done)
+
+
+def peers(folder):
+    grid = ["group=x25519", "signature=ed25519", "network.loss=0%", "samples=1500"]
+    before = on_testbed(peer_rates)
+    done = measure(folder, "loss", *settings(*grid))
+    after = on_testbed(peer_rates)
+    starts = [float(row["start_s"]) for row in done.rows() + done.rows("control")]
+    ours = (len(starts) - 1) / (max(starts) - min(starts))
+    show("trials a second", ours)
+    for peer, least in (("s_client", 5), ("s_time", 0.8)):
+        show(f"over openssl {peer}", 2 * ours / (before[peer] + after[peer]), least)
+
+
+def load_held(folder):
+    # A ramp of one step, so that no control doubles the time.
+    grid = ["group=X25519MLKEM768", "response=4KB", "duration=5min", "ramp=true"]
+    rows = measure(folder, "layers", *settings(*grid)).rows(status="ok")
+    starts = [float(row["start_s"]) for row in rows]
+    show("successes", len(rows), 30_000)
+    show("achieved a second", (len(starts) - 1) / (max(starts) - min(starts)), 99, 101)
+    show("lateness, p99, ms", quantiles((float(row["late_ms"]) for row in rows), n=100)[-1])
+
+
+def memory(folder):
+    """The real plan, ledger and writer, fed one real row for every planned trial."""
+    grid = ["group=x25519", "network.loss=0%"]
+    (row,) = measure(folder, "loss", *settings(*grid, "samples=1")).rows()
+    plan = Plan(load("loss", ["samples=5000"], full=True), 256)
+
+    def feed(recorder):
+        for number in range(1, plan.blocks + 1):
+            for trial in plan.block(number):
+                recorder.take("row", row | {"trial": trial.id})
+
+    run.measure(plan, stack.ensure(["tls"]), folder / "large", feed)
+    with (Run(folder / "large").directory / "trials.csv").open() as lines:
+        show("million rows", sum(1 for _ in lines) / 1e6)
+    show("peak MB", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000, most=300)
+
+
+LOSSY = ("network.loss=10%", "signature=ed25519", "samples=2000")
+CASES = {
+    "memory": memory,
+    "loss-1000": speed_up(10, "network.loss=10%", "samples=1000"),
+    "loss-3000": speed_up(30, "network.loss=10%", "samples=3000"),
+    "delay": speed_up(10, "network.loss=0%", "network.delay=50ms", "samples=1000"),
+    "quic": speed_up(5, "protocol=quic", *LOSSY),
+    "openvpn": speed_up(10, "protocol=openvpn", *LOSSY),
+    "floor": floor,
+    "peers": peers,
+    "load": load_held,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(CASES):
+        sys.exit(f"no case {', '.join(unknown)}; choose from {', '.join(CASES)}")
+    for name in sys.argv[1:] or CASES:
+        print(name, flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            CASES[name](Path(scratch))
+    sys.exit(bool(missed))

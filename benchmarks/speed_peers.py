@@ -1,0 +1,41 @@
+"""The rates of OpenSSL's own timing tools, across the same link to the same nginx."""
+
+import os
+import re
+import subprocess
+import time
+
+from pqshake import pki, stack
+from pqshake.arm import Arm
+from pqshake.scheduler.session import start_drivers
+
+SECONDS = 2
+
+
+async def peer_rates(bed):
+    installed, arm = stack.ensure(["tls", "testbed"]), Arm()
+    drivers, _ = await start_drivers(bed, installed, [arm], 1, 10_000)
+    held, _ = await pki.shared(installed, bed.work).prepare([arm])
+    address = f"{bed.servers[0].addresses[0]}:{drivers['tls'].nginx.port(arm, 0)}"
+
+    def openssl(tool, *options):
+        command = [installed.tool("openssl"), tool, "-connect", address, *options]
+        return subprocess.run(
+            bed.clients[0].enter([*command, "-CAfile", held[arm].client_trusts]),
+            env=os.environ | installed.env(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stdout
+
+    started = time.monotonic()
+    for _ in range(100):
+        openssl("s_client", "-verify_return_error", "-groups", arm.group)
+    rates = {"s_client": 100 / (time.monotonic() - started)}
+
+    # Its own rate divides by CPU time, so only its count is used.
+    started = time.monotonic()
+    output = openssl("s_time", "-new", "-www", "/", "-verify", "2", "-time", str(SECONDS))
+    count = int(re.findall(r"(\d+) connections in", output)[-1])
+    return rates | {"s_time": count / (time.monotonic() - started)}
