@@ -18,6 +18,7 @@ let
   pythonPackages = packages: [
     packages.click
     packages.cryptography
+    packages.distributed
     packages.jinja2
     packages.mininet-python
     packages.prometheus-client

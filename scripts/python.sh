@@ -55,7 +55,7 @@ print(*project["dependencies"], *project["optional-dependencies"].get(sys.argv[1
     fail "pip could not install pqshake's dependencies; check the network and try again"
 }
 
-# Put a `python3` with pqshake's dependencies first on PATH; "dev" adds the test tools.
+# Put a `python3` with pqshake's dependencies first on PATH. $1 is "run", or an extra of pyproject.toml.
 use_python() {
   # Under Nix there is one already.
   [[ -z ${PQSHAKE_STACK:-} ]] || return 0
