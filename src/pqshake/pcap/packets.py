@@ -113,7 +113,7 @@ def _rows_with_payloads(tshark: Tshark, capture: Path) -> Iterator[tuple[list[st
 
 def _shown_payload(row: list[str]) -> bytes:
     """Return as much of a payload as tshark printed. Its versions differ in the separator."""
-    digits = _HEX.match(row[_TCP_PAYLOAD] if row[_TCP_LENGTH] else row[_UDP_PAYLOAD])
+    digits = _HEX.search(row[_TCP_PAYLOAD] if row[_TCP_LENGTH] else row[_UDP_PAYLOAD])
     text = digits[0].replace(":", "").replace(" ", "") if digits else ""
     return bytes.fromhex(text[: len(text) // 2 * 2])
 
