@@ -80,27 +80,6 @@ summarise_causes <- function(analysis) {
     arrange(cell, desc(trials))
 }
 
-# Rates are taken within each time slice, so the pauses between an arm's slices do not count.
-summarise_load <- function(analysis) {
-  offered <- or_else(analysis$cells[["load_per_s"]], rep(NA_real_, nrow(analysis$cells)))
-  rows <- analysis$samples$row[!is.na(offered[analysis$samples$cell])]
-  columns <- intersect(c("cell", "block", "start_s", "status", "late_ms"), names(analysis$trials))
-  analysis$trials[rows, columns] |>
-    with_columns("late_ms") |>
-    filter(!is.na(start_s)) |>
-    group_by(cell, block) |>
-    mutate(gap_s = c(NA, diff(sort(start_s)))[seq_along(start_s)]) |>
-    group_by(cell) |>
-    summarise(
-      started_per_s = 1 / mean(gap_s, na.rm = TRUE),
-      achieved_per_s = started_per_s * mean(status == "ok"),
-      late_median_ms = known_quantile(late_ms, 0.5), late_p99_ms = known_quantile(late_ms, 0.99),
-      late_max_ms = known_quantile(late_ms, 1)
-    ) |>
-    filter(is.finite(started_per_s)) |>
-    mutate(offered_per_s = offered[cell], .after = cell)
-}
-
 # Each client by itself, in the cells that have several.
 summarise_clients <- function(analysis) {
   samples <- samples_with(analysis, "client")
@@ -139,24 +118,29 @@ summarise_tunnels <- function(analysis) {
 
 cost_columns <- c(
   "client_cpu_ms", "server_cpu_ms", "client_peak_kb", "server_peak_kb", "crypto_ms",
-  "hello_bytes", "key_share_bytes", "certificate_bytes", "signature_bytes"
+  "in_process_ms", "hello_bytes", "key_share_bytes", "server_key_share_bytes", "public_key_bytes",
+  "ciphertext_bytes", "certificate_bytes", "signature_bytes"
 )
-class_columns <- c("group_kind", "group_level", "signature_kind", "signature_level")
+class_columns <- c(outer(c("group_", "signature_"), c("family", "kind", "level"), paste0))
 
-# What the run measured for each arm, beside the arm's cell on the mildest network.
+# The entries of each run.json's `key`, each with the first of `cells` that has its `columns`.
+records_by_cell <- function(analysis, key, columns, cells = analysis$cells) {
+  bind_rows(tibble(cell = integer()), imap(analysis$runs, function(run, index) {
+    found <- records(run[[key]])
+    own <- cells[cells$result == index, ]
+    shared <- intersect(columns, names(found))
+    found$cell <- own$cell[match(value_keys(found, shared), value_keys(own, shared))]
+    found[!is.na(found$cell), setdiff(names(found), columns)]
+  }))
+}
+
+# What the run measured for each arm, beside the arm's cell on its fastest network.
 arm_costs <- function(analysis) {
   cells <- analysis$cells
-  found <- bind_rows(tibble(cell = integer()), imap(analysis$runs, function(run, index) {
-    costs <- records(run[["costs"]])
-    own <- cells[cells$result == index, ]
-    own <- own[order(analysis$summary$median_ms[own$cell]), ]
-    shared <- intersect(analysis$factors$arm, names(costs))
-    as_text <- \(data) key_of(mutate(data[shared], across(everything(), format_plain)), shared)
-    costs$cell <- own$cell[match(as_text(costs), as_text(own))]
-    costs[!is.na(costs$cell), intersect(c("cell", cost_columns, class_columns), names(costs))]
-  }))
-  found <- with_columns(found, c(cost_columns, class_columns))
-  found |>
+  columns <- c(analysis$factors$arm, intersect("host", analysis$factors$network))
+  records_by_cell(analysis, "costs", columns, cells[order(analysis$summary$median_ms), ]) |>
+    with_columns(c(cost_columns, class_columns)) |>
+    select(cell, all_of(c(cost_columns, class_columns))) |>
     mutate(crypto_pct = 100 * crypto_ms / handshake_medians(analysis)[cell]) |>
     arrange(cells$run[cell], cells$arm[cell])
 }

@@ -7,6 +7,11 @@ key_of <- function(data, columns) {
   do.call(paste, c(list(rep("", nrow(data))), unname(as.list(data[columns])), sep = "\r"))
 }
 
+# Keys that are equal whether a value came from JSON or from CSV.
+value_keys <- function(data, columns) {
+  key_of(mutate(data[columns], across(everything(), \(x) undefuse(format_plain(x)))), columns)
+}
+
 varying <- function(data, columns) {
   columns[map_lgl(columns, \(column) n_distinct(data[[column]]) > 1)]
 }
@@ -31,6 +36,11 @@ assign_cells <- function(trials, runs, factors) {
   cells$found <- found[first]
   cells$run <- name_series(cells, runs, columns[-1])
   if (nlevels(cells$run) > 1) factors$network <- c("run", factors$network)
+  if ("host" %in% factors$network) {
+    # The hosts of one run are compared as runs are.
+    names <- if (nlevels(cells$run) > 1) paste0(cells$run, ", ", cells$host) else cells$host
+    cells$run <- factor(names, unique(names[order(cells$run, cells$host)]))
+  }
   cells <- cells |>
     sort_cells(runs, factors) |>
     label_cells(factors) |>
@@ -68,19 +78,19 @@ name_runs <- function(runs) {
   }
 }
 
-# Arms keep the order of the experiment file; networks go from mild to harsh.
+# Networks go from mild to harsh. Algorithms keep the file's order, each with its variants.
 sort_cells <- function(cells, runs, factors) {
   listed <- records(unlist(map(runs, setting, "arms"), recursive = FALSE))
   known <- intersect(factors$arm, names(listed))
-  as_text <- \(data) mutate(data[known], across(everything(), \(x) undefuse(format_plain(x))))
   arm_keys <- key_of(cells, factors$arm)
-  position <- match(key_of(as_text(cells), known), key_of(as_text(listed), known))
+  position <- match(value_keys(cells, known), value_keys(listed, known))
 
   severity <- c("run", "host", "delay_ms", "loss_pct", "loss_burst", "rate_kbit")
   networks <- cells[union(intersect(severity, names(cells)), factors$network)]
   networks$rate_kbit <- -networks$rate_kbit
   networks$loss_burst <- is_bursty(cells)
-  arms <- list(coalesce(position, nrow(listed) + 1L), match(arm_keys, arm_keys))
+  position <- coalesce(position, nrow(listed) + match(arm_keys, arm_keys))
+  arms <- list(stats::ave(position, key_of(cells, algorithm_factors), FUN = min), position)
   cells <- cells[do.call(order, c(unname(as.list(networks)), arms, na.last = FALSE)), ]
   cells$cell <- seq_len(nrow(cells))
   cells

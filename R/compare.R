@@ -173,7 +173,7 @@ compare_settings <- function(analysis, resampled) {
 # such as the stack, is part of what the runs are compared for.
 compare_runs <- function(analysis, resampled) {
   cells <- analysis$cells
-  columns <- setdiff(unlist(analysis$factors, use.names = FALSE), "run")
+  columns <- setdiff(unlist(analysis$factors, use.names = FALSE), c("run", "host"))
   swept <- unique(unlist(map(split(cells, cells$run), varying, columns)))
   pairs <- pairs_within(cells, swept) |>
     filter(lengths(resampled)[cell] > 0, lengths(resampled)[reference] > 0)

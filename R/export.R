@@ -9,14 +9,27 @@ undefuse <- function(text) {
   sub("^'([=+@-])", "\\1", text)
 }
 
+csv_field <- function(values) {
+  text <- if (is.numeric(values)) {
+    sprintf("%.15g", values)
+  } else if (is.logical(values)) {
+    tolower(values)
+  } else {
+    defuse(values)
+  }
+  awkward <- grepl('[",\r\n]', text)
+  text[awkward] <- paste0('"', gsub('"', '""', text[awkward]), '"')
+  replace(text, is.na(values), "")
+}
+
+# readr's writers take seconds over the pairwise tables, and cannot guard against formulas.
 write_csv_table <- function(data, path) {
-  data <- mutate(
-    data,
-    across(where(is.factor) | where(is.character), defuse),
-    across(where(is.double), \(x) replace(x, is.nan(x), NA)),
-    across(where(is.logical), \(x) tolower(as.character(x)))
-  )
-  readr::with_edition(1, readr::write_csv(data, path, na = "", progress = FALSE))
+  rows <- do.call(paste, c(unname(map(data, csv_field)), sep = ","))
+  write_utf8(c(paste(csv_field(names(data)), collapse = ","), rows), path)
+}
+
+write_utf8 <- function(lines, path) {
+  writeLines(enc2utf8(lines), path, useBytes = TRUE)
 }
 
 latex_escapes <- setNames(
@@ -50,7 +63,7 @@ write_latex_table <- function(table, path) {
   shown <- table$shown
   row <- \(columns) paste(do.call(paste, c(unname(columns), sep = " & ")), "\\\\")
   alignment <- strrep(c("l", "r"), c(table$labels, ncol(shown) - table$labels))
-  readr::write_lines(c(
+  write_utf8(c(
     "% Needs \\usepackage{booktabs}.",
     paste0("\\begin{tabular}{", paste(alignment, collapse = ""), "}"), "\\toprule",
     row(as.list(escape_latex(names(shown)))), "\\midrule",

@@ -96,6 +96,17 @@ duration <- function(ms, deadline_ms = NA) {
   ifelse(is.infinite(ms), beyond, paste(format_number(ms), "ms"))
 }
 
+# What can still be said of the arms when their samples are too few for a verdict.
+range_sentence <- function(analysis) {
+  cells <- analysis$cells
+  timed <- filter(analysis$summary, is.finite(median_ms))
+  timed <- filter(timed, cells$network[cell] == cells$network[cell[1]]) |> arrange(median_ms)
+  if (nrow(timed) > 1) {
+    ends <- paste(duration(timed$median_ms), "for", cell_name(cells, timed$cell))
+    paste0("The median ", analysis$metric_name, " runs from ", ends[1], " to ", last(ends), ".")
+  }
+}
+
 # The first baseline's own times, on its fastest and its slowest network.
 baseline_sentence <- function(analysis) {
   cells <- analysis$cells
@@ -194,27 +205,17 @@ tunnel_sentence <- function(analysis) {
   }
 }
 
-load_sentence <- function(analysis) {
-  load <- analysis$load
-  if (nrow(load) > 0) {
-    paste0(
-      "Of ", span(load$offered_per_s, format_plain),
-      " requests a second offered, ", span(load$achieved_per_s),
-      " were served",
-      if (!anyNA(load$late_p99_ms)) {
-        paste0("; 99% started within ", format_number(max(load$late_p99_ms)), " ms of their schedule")
-      }, "."
-    )
-  }
-}
-
 headline <- function(analysis) {
   if (is_operations(analysis)) {
     return(c(speedup_sentences(analysis), operation_sentences(analysis), outcome_sentence(analysis)))
   }
+  if (is_ramp(analysis)) {
+    return(c(capacity_sentences(analysis), outcome_sentence(analysis)))
+  }
   c(
     speedup_sentences(analysis),
-    verdict_sentence(analysis, "median"), verdict_sentence(analysis, "p95"),
+    or_else(verdict_sentence(analysis, "median"), range_sentence(analysis)),
+    verdict_sentence(analysis, "p95"),
     baseline_sentence(analysis), contrast_sentences(analysis), tunnel_sentence(analysis),
     load_sentence(analysis), outcome_sentence(analysis)
   )
@@ -260,32 +261,3 @@ run_notes <- function(analysis) {
   if (length(notes) <= 8) notes else c(head(notes, 6), "Each run.json has more notes.")
 }
 
-# Up to `most` networks, from the first to the last.
-pick_networks <- function(networks, most) {
-  all <- levels(droplevels(networks))
-  all[unique(round(seq(1, length(all), length.out = min(max(most, 1), length(all)))))]
-}
-
-# A screenful of the results, already formatted, for the terminal.
-overview <- function(analysis, rows = 16) {
-  cells <- analysis$cells
-  networks <- pick_networks(cells$network, max(2, rows %/% nlevels(cells$arm)))
-  added <- function(name) {
-    own <- filter(analysis$verdict, statistic == name)
-    text <- paste(format_added(own$added_ms), sub("too few samples", "too few", own$verdict))
-    coalesce(text[match(cells$cell, own$cell)], "")
-  }
-  analysis$summary |>
-    transmute(
-      network = cells$network, arm = cells$arm,
-      median_ms = ifelse(unsupported, "unsupported", format_time(median_ms, cells$deadline_ms)),
-      median_added = added("median"),
-      p95_ms = format_time(p95_ms, cells$deadline_ms), p95_added = added("p95"),
-      ok = format_pct(success_pct)
-    ) |>
-    filter(network %in% networks) |>
-    group_by(network) |>
-    slice_head(n = rows %/% length(networks)) |>
-    ungroup() |>
-    mutate(network = if (nlevels(cells$network) > 1) network else "", cells = nrow(cells))
-}

@@ -39,6 +39,7 @@ describe_factor <- function(column, cells) {
     loss = describe_loss(cells),
     protocol = coalesce(unname(protocol_names[values]), values),
     auth = paste(values, "auth"),
+    access = paste(values, "access"),
     mode = paste(values, "handshake"),
     clients = ,
     servers = paste(values, ifelse(values == "1", sub("s$", "", column), column)),
@@ -61,6 +62,12 @@ in_order <- function(values) {
   factor(values, unique(values))
 }
 
+# Up to `most` of a factor's levels, from the first to the last.
+pick_levels <- function(values, most) {
+  all <- levels(droplevels(values))
+  all[unique(round(seq(1, length(all), length.out = min(max(most, 1), length(all)))))]
+}
+
 # Rounding must never make two different things share a label.
 distinct_labels <- function(labels, keys) {
   first <- !duplicated(keys)
@@ -69,15 +76,17 @@ distinct_labels <- function(labels, keys) {
 
 label_networks <- function(cells, columns) {
   keys <- key_of(cells, columns)
-  shown <- varying(cells, columns)
+  shown <- varying(cells, if ("run" %in% columns) setdiff(columns, "host") else columns)
   unnamed <- if (identical(shown, "rate_kbit")) "unlimited rate" else "this network"
   labels <- describe(cells, shown, unnamed)
-  if ("preset" %in% shown) {
-    beside <- map_lgl(shown, \(column) {
-      n_distinct(key_of(cells, c("preset", column))) > n_distinct(cells$preset)
+  # A named link needs none of the settings that its name implies.
+  for (name in intersect(c("preset", "access"), shown)) {
+    named <- cells[!is.na(cells[[name]]), ]
+    beside <- map_lgl(shown, function(column) {
+      n_distinct(key_of(named, c(name, column))) > n_distinct(named[[name]])
     })
-    brief <- describe(cells, shown[beside | shown %in% c("run", "preset")])
-    labels <- ifelse(is.na(cells$preset), labels, brief)
+    brief <- describe(cells, shown[beside | shown %in% c("run", name)])
+    labels <- ifelse(is.na(cells[[name]]), labels, brief)
   }
   distinct_labels(labels, keys)
 }
@@ -86,12 +95,13 @@ label_arms <- function(cells, columns) {
   shown <- varying(cells, columns)
   algorithms <- intersect(algorithm_factors, shown)
   if (length(algorithms) == 0) algorithms <- if (has_values(cells, "group")) "group" else "signature"
-  unnamed <- if (length(shown) == 0) "all connections" else "unknown"
+  unnamed <- if (has_values(cells, "operation")) "no algorithm" else "unknown"
   algorithm <- describe(cells, algorithms, unnamed, " + ")
   variant <- describe(cells, setdiff(shown, algorithm_factors))
   tibble(
     arm = distinct_labels(
-      ifelse(variant == "", algorithm, paste0(algorithm, ", ", variant)), key_of(cells, columns)
+      ifelse(variant == "", algorithm, paste0(algorithm, " (", variant, ")")),
+      key_of(cells, columns)
     ),
     algorithm = in_order(algorithm),
     variant = in_order(variant)

@@ -14,30 +14,46 @@ summarise_operations <- function(analysis) {
       mean_ms = analysis$classic$mean_ms, sd_ms = analysis$classic$sd_ms
     ) |>
     filter(n > 0) |>
-    mutate(family = ifelse(is.na(cells$group[cell]), "signature", "group")) |>
+    mutate(family = case_when(
+      !is.na(cells$group[cell]) ~ "group", !is.na(cells$signature[cell]) ~ "signature",
+      TRUE ~ "none"
+    )) |>
     group_by(cells$network[cell], cells$variant[cell], family) |>
     mutate(reference = cell[1], ratio = median_ms / median_ms[1]) |>
     ungroup() |>
-    select(cell, family, n:sd_ms, reference, ratio)
+    select(cell, family, n:sd_ms, reference, ratio) |>
+    left_join(select(analysis$costs, cell, in_process_ms), by = "cell") |>
+    mutate(start_up_ms = median_ms - in_process_ms)
+}
+
+start_up_sentence <- function(analysis) {
+  data <- filter(summarise_operations(analysis), is.finite(median_ms))
+  timed <- filter(data, !is.na(start_up_ms))
+  if (nrow(timed) == 0) {
+    return(NULL)
+  }
+  idle <- data$median_ms[data$family == "none"]
+  paste0(
+    "Starting a process adds ", span(timed$start_up_ms), " ms to work that takes ",
+    span(timed$in_process_ms), " ms in a running one",
+    if (length(idle) > 0) paste0("; a command that does nothing takes ", span(idle), " ms"), "."
+  )
 }
 
 operation_sentences <- function(analysis) {
   cells <- analysis$cells
-  summarise_operations(analysis) |>
-    filter(is.finite(median_ms), cells$network[cell] == cells$network[1]) |>
+  ends <- function(ms, cell) {
+    each <- paste0(duration(ms), " (", cells$algorithm[cell], ")")[order(ms)]
+    if (length(each) < 2) paste(each, collapse = "") else paste("from", each[1], "to", last(each))
+  }
+  topics <- c(group = "Key exchange", signature = "Signatures")
+  data <- summarise_operations(analysis) |>
+    filter(is.finite(median_ms), family != "none", cells$network[cell] == cells$network[1])
+  ranges <- data |>
     group_by(family, operation = in_order(cells$operation)[cell]) |>
-    arrange(median_ms, .by_group = TRUE) |>
-    summarise(times = paste0(
-      if (n() > 1) "from ",
-      paste0(
-        duration(median_ms), " (", cells$algorithm[cell], ")"
-      )[unique(c(1, n()))] |> paste(collapse = " to ")
-    ), .groups = "drop_last") |>
-    summarise(text = paste0(
-      "Median times", c(group = " for key exchange", signature = " for signatures")[family[1]], ": ",
-      paste(operation, times, collapse = "; "), "."
-    )) |>
-    pull(text)
+    summarise(times = ends(median_ms, cell), .groups = "drop_last") |>
+    summarise(text = paste(operation, times, collapse = "; "))
+  c(start_up_sentence(analysis), sprintf("%s, at the median: %s.", topics[ranges$family], ranges$text))
 }
 
 #' Time for each operation of the "group" or the "signature" algorithms.
@@ -58,8 +74,12 @@ plot_operations <- function(analysis, of = "group") {
       position = dodge
     ) +
     geom_point(aes(shape = network, group = network), position = dodge, size = 1.8) +
+    geom_point(
+      aes(in_process_ms), filter(data, in_process_ms > 0),
+      shape = 23, fill = "white", show.legend = FALSE
+    ) +
     facet_wrap(vars(operation), ncol = 3, labeller = wrapped(24)) +
-    log_scale("x", "Median time (ms)", data$median_ms, most = 4) +
+    log_scale("x", "Median time (ms)", c(data$median_ms, data$in_process_ms), 4) +
     colour_scale(analysis, legend = FALSE) +
     shape_scale(legend = by_run) +
     labs(y = NULL) +
@@ -74,7 +94,7 @@ variant_or <- function(cells, column) {
 
 table_operations <- function(analysis) {
   cells <- analysis$cells
-  data <- summarise_operations(analysis)
+  data <- if (is_operations(analysis)) summarise_operations(analysis)
   cell_table(
     analysis, data,
     n = format_count(n), Failed = format_count(failures),
@@ -83,6 +103,7 @@ table_operations <- function(analysis) {
     ),
     `p95 (ms)` = format_time(p95_ms), `Mean (ms)` = format_number(mean_ms),
     `SD (ms)` = format_number(sd_ms), `Per second` = format_number(1000 / mean_ms),
+    `In process (ms)` = format_number(in_process_ms), `Start-up (ms)` = format_number(start_up_ms),
     Relative = ifelse(
       cell == reference | !is.finite(ratio), no_value,
       paste0(format_number(ratio), " \u00d7 ", cells$algorithm[reference])

@@ -130,7 +130,8 @@ report_title <- function(analysis) {
 
 describe_design <- function(analysis) {
   cells <- analysis$cells
-  machines <- unique(unlist(map(analysis$runs, \(run) pluck(run, "host", "cpu"))))
+  hosts <- map(analysis$runs, \(run) or_else(run[["hosts"]], list(run[["host"]])))
+  machines <- unique(unlist(map(unlist(hosts, recursive = FALSE), "cpu")))
   parts <- c(
     describe_constants(analysis),
     paste(count_of(sum(analysis$summary$n), "trial"), "in", count_of(nrow(cells), "cell")),

@@ -12,28 +12,43 @@ survival_curve <- function(time_ms, deadline_ms) {
   tibble(time_ms = x, slower_pct = 100 * share)
 }
 
+# The cells whose distributions are drawn, each with its `panel` and its line's `style`.
+distribution_panels <- function(analysis) {
+  cells <- with_labels(filter(analysis$summary, pmin(ok, timed) >= 5)["cell"], analysis)
+  variants <- n_distinct(cells$variant)
+  several <- nlevels(cells$network) > 1
+  styled <- several && between(variants, 2, 3)
+  cells$family <- class_of(analysis, "family")[cells$cell]
+  if (!several && variants == 1 && !few_algorithms(analysis) && !anyNA(cells$family)) {
+    return(mutate(cells, panel = in_order(family), style = ""))
+  }
+  names <- cells[c(if (several) "network", if (variants > 1 && !styled) "variant")]
+  cells |>
+    mutate(
+      panel = in_order(gsub("\r", ", ", substring(key_of(names, names(names)), 2))),
+      style = if (styled) variant else ""
+    )
+}
+
 #' The whole distribution of every cell, as the share of trials slower than each time.
 plot_distributions <- function(analysis) {
-  summary <- analysis$summary
-  usable <- with_labels(filter(summary[c("cell", "ok", "timed")], pmin(ok, timed) >= 5), analysis)
-  if (nrow(usable) == 0) {
+  cells <- distribution_panels(analysis)
+  if (nrow(cells) == 0) {
     return(NULL)
   }
-  networks <- pick_networks(usable$network, if (nlevels(usable$arm) > 40) 3 else 6)
-  shown <- usable$cell[usable$network %in% networks]
-  samples <- filter(analysis$samples, cell %in% shown, !is.na(time_ms))
-  data <- split(samples$time_ms, samples$cell) |>
-    imap(\(x, cell) {
-      cell <- as.integer(cell)
-      mutate(survival_curve(x, analysis$cells$deadline_ms[cell]), cell = cell)
-    }) |>
-    bind_rows() |>
+  panels <- pick_levels(cells$panel, if (nlevels(cells$network) > 1) 6 else 12)
+  shown <- filter(cells, panel %in% panels)
+  samples <- analysis$samples[c("cell", "time_ms")] |> filter(cell %in% shown$cell, !is.na(time_ms))
+  data <- map2(split(samples$time_ms, samples$cell), shown$deadline_ms, survival_curve) |>
+    setNames(shown$cell) |>
+    bind_rows(.id = "cell") |>
+    mutate(cell = as.integer(cell)) |>
     filter(is.finite(time_ms)) |>
-    with_labels(analysis)
-  styled <- between(n_distinct(data$variant), 2, 4)
-  if (!styled) data$variant <- ""
-  columns <- if (length(networks) == 4 || any(is_bursty(analysis$cells))) 2 else min(length(networks), 3)
-  plot <- ggplot(data, aes(time_ms, slower_pct, colour = colour, linetype = variant, group = cell)) +
+    left_join(shown, by = "cell")
+  in_pairs <- length(panels) == 4 || any(is_bursty(analysis$cells))
+  columns <- min(length(panels), if (in_pairs) 2 else 3)
+  styles <- unique(data$style)
+  plot <- ggplot(data, aes(time_ms, slower_pct, colour = colour, linetype = style, group = cell)) +
     geom_step(linewidth = if (few_algorithms(analysis)) 0.5 else 0.25) +
     log_scale("x", time_axis(analysis), data$time_ms, c(8, 6, 4)[columns]) +
     transformed_scale(
@@ -42,15 +57,14 @@ plot_distributions <- function(analysis) {
     ) +
     colour_scale(analysis) +
     scale_linetype_manual(
-      values = c("solid", "42", "12", "4212"),
-      guide = if (styled) legend_of(unique(data$variant), order = 2) else "none"
+      values = line_types, guide = if (length(styles) > 1) legend_of(styles, order = 2) else "none"
     ) +
     theme_report()
-  if (nlevels(data$network) > 1) {
-    plot <- plot + facet_wrap(vars(network), ncol = columns, labeller = wrapped(78 %/% columns))
+  if (any(panels != "")) {
+    plot <- plot + facet_wrap(vars(panel), ncol = columns, labeller = wrapped(78 %/% columns))
   }
-  rows <- ceiling(length(networks) / columns)
-  sized(plot, if (rows == 1) 3.3 else 1.1 + 1.8 * rows, networks_note(networks, data$network))
+  rows <- ceiling(length(panels) / columns)
+  sized(plot, if (rows == 1) 3.3 else 1.1 + 1.8 * rows, left_out(panels, cells$panel, "settings"))
 }
 
 # One bar for each arm, made of `part`s of length `value`, and one panel for each network.
@@ -72,7 +86,10 @@ stacked_bars <- function(analysis, data, title, free = FALSE) {
     scale_fill_manual(values = colours, limits = parts, guide = legend_of(parts)) +
     labs(y = NULL) +
     theme_report() +
-    theme(legend.key.size = unit(9, "pt"), panel.grid.major.y = element_blank())
+    theme(
+      legend.key.size = unit(9, "pt"), legend.justification = "right",
+      panel.grid.major.y = element_blank()
+    )
   sized(plot, layout$height + 0.3, layout$note)
 }
 
@@ -90,10 +107,10 @@ plot_layers <- function(analysis, layers = layer_statistics(analysis)) {
 
 #' What delayed the slowest 5% of each cell's trials.
 plot_causes <- function(analysis, causes = summarise_causes(analysis)) {
-  if (is.null(causes) || !any(causes$tail_pct > 0)) {
+  if (!is.null(causes)) causes <- filter(causes, tail_pct > 0, analysis$summary$timed[cell] >= 20)
+  if (all(causes$cause == "unknown")) {
     return(NULL)
   }
-  causes <- filter(causes, tail_pct > 0)
   common <- names(sort(tapply(causes$tail_pct, causes$cause, sum), decreasing = TRUE))
   common <- c(sort(head(setdiff(common, "unknown"), length(part_colours))), "other", "unknown")
   data <- causes |>
@@ -113,6 +130,11 @@ parts_of_arms <- function(analysis, data, titles) {
     mutate(part = factor(name, names(titles), titles), network = analysis$cells$run[cell])
 }
 
+dots_by_part <- function(analysis, data, title) {
+  data <- mutate(data, statistic = part, estimate = value, low = value, high = value)
+  dots_by_network(analysis, data, \(axis, most) log_scale(axis, title, data$value, most))
+}
+
 # Each arm's cell on the network where it sent least, which is the one that lost least.
 leanest_cells <- function(analysis) {
   cells <- analysis$cells
@@ -127,20 +149,45 @@ leanest_cells <- function(analysis) {
 plot_traffic <- function(analysis) {
   titles <- c(bytes_up = "Client to server", bytes_down = "Server to client")
   data <- parts_of_arms(analysis, leanest_cells(analysis), titles)
-  if (n_distinct(data$arm) > 1) stacked_bars(analysis, data, "Bytes on the wire")
+  if (n_distinct(data$arm) < 2) {
+    return(NULL)
+  }
+  totals <- tapply(data$value, data$cell, sum)
+  draw <- if (max(totals) / min(totals) > 50) dots_by_part else stacked_bars
+  draw(analysis, data, "Bytes on the wire")
+}
+
+#' Each arm's median time against its bytes, where round trips show as steps.
+plot_size_effect <- function(analysis) {
+  data <- with_labels(filter(analysis$summary, is.finite(median_ms), median_bytes > 0), analysis)
+  if (n_distinct(data$arm) < 10) {
+    return(NULL)
+  }
+  networks <- pick_levels(data$network, 2)
+  data <- filter(data, network %in% networks)
+  names <- if (!few_algorithms(analysis)) {
+    geom_text(
+      aes(label = algorithm), arrange(data, desc(median_ms)),
+      size = 2.2, hjust = "inward", vjust = -0.9, check_overlap = TRUE, show.legend = FALSE
+    )
+  }
+  plot <- ggplot(data, aes(median_bytes, median_ms, colour = colour)) +
+    geom_point(size = 1.7, alpha = 0.85) +
+    names +
+    log_scale("x", "Bytes on the wire", data$median_bytes, 8 / length(networks)) +
+    log_scale("y", time_axis(analysis, "median"), data$median_ms) +
+    coord_cartesian(clip = "off") +
+    colour_scale(analysis) +
+    theme_report()
+  if (nlevels(data$network) > 1) plot <- plot + facet_wrap(vars(network), labeller = wrapped(40))
+  sized(plot, 3.4, left_out(networks, data$network))
 }
 
 #' The processor time that a handshake takes on each side.
 plot_cpu <- function(analysis) {
   titles <- c(client_cpu_ms = "Client", server_cpu_ms = "Server")
   data <- parts_of_arms(analysis, analysis$costs, titles)
-  if (n_distinct(data$arm) < 2) {
-    return(NULL)
-  }
-  data <- mutate(data, statistic = part, estimate = value, low = value, high = value)
-  dots_by_network(analysis, data, function(axis, most) {
-    log_scale(axis, "CPU time of a connection (ms)", data$value, most)
-  })
+  if (n_distinct(data$arm) > 1) dots_by_part(analysis, data, "CPU time of a connection (ms)")
 }
 
 #' Every solo repeat against the trial that it repeats.

@@ -58,7 +58,7 @@ sweep_scale <- function(sweep, most) {
 }
 
 # `data` has cell, statistic, estimate, low and high; `scale` makes the value axis.
-plot_cells <- function(analysis, data, scale) {
+draw_cells <- function(analysis, data, scale) {
   data <- with_labels(filter(data, !is.na(estimate)), analysis)
   if (nrow(data) == 0) {
     return(NULL)
@@ -107,7 +107,7 @@ curves_together <- function(analysis, data, sweep, scale) {
     scale("y", 7) +
     colour_scale(analysis) +
     scale_shape_manual(values = shapes, guide = style_guide) +
-    scale_linetype_manual(values = c("solid", "42", "12", "4212"), guide = style_guide) +
+    scale_linetype_manual(values = line_types, guide = style_guide) +
     theme_report()
   rows <- if (columns > 1) panels else ceiling(panels / 2)
   sized(plot, if (rows == 1) 3.6 else 1.2 + 2 * rows)
@@ -138,9 +138,9 @@ curves_apart <- function(analysis, data, sweep, scale) {
 # How to lay out one row for each arm and one panel for each network, on about a page.
 dot_layout <- function(analysis, data) {
   arms <- n_distinct(data$arm)
-  widest <- min(max(nchar(as.character(data$arm))), 44)
+  widest <- min(max(nchar(as.character(data$arm))), 54)
   columns <- if (widest > 30 || any(is_bursty(analysis$cells))) 2 else 3
-  networks <- pick_networks(data$network, columns * max(48 %/% (arms + 2), 1))
+  networks <- pick_levels(data$network, columns * max(48 %/% (arms + 2), 1))
   if (length(networks) == 4) columns <- 2
   columns <- min(columns, length(networks))
   rows <- ceiling(length(networks) / columns)
@@ -149,7 +149,7 @@ dot_layout <- function(analysis, data) {
     facets = if (nlevels(data$network) > 1) {
       facet_wrap(vars(network), ncol = columns, labeller = wrapped((84 - widest) %/% columns))
     },
-    height = rows_height(rows * arms, rows), note = networks_note(networks, data$network)
+    height = rows_height(rows * arms, rows), note = left_out(networks, data$network)
   )
 }
 
@@ -196,8 +196,9 @@ plot_quantiles <- function(analysis) {
     estimate = pmin(estimate, limit, na.rm = TRUE)
   ) |>
     filter(is.finite(estimate))
-  scale <- \(axis, most) log_scale(axis, time_axis(analysis), c(data$low, data$high, data$estimate), most)
-  add_note(plot_cells(analysis, data, scale), c(
+  title <- time_axis(analysis, if (nlevels(data$statistic) == 1) "median")
+  scale <- \(axis, most) log_scale(axis, title, c(data$low, data$high, data$estimate), most)
+  add_note(draw_cells(analysis, data, scale), c(
     if (open) "An interval that runs to the edge has no upper end.",
     if (beyond && anyNA(limit)) "A quantile that falls among unfinished trials is left out.",
     if (beyond && !anyNA(limit)) "A quantile beyond the deadline is drawn at the deadline."
@@ -215,14 +216,14 @@ plot_success <- function(analysis) {
     statistic = factor("Success"), estimate = success_pct, low = success_low_pct,
     high = success_high_pct
   )
-  plot_cells(analysis, data, \(axis, most) linear_scale(axis, "Trials that succeeded (%)", most))
+  draw_cells(analysis, data, \(axis, most) linear_scale(axis, "Trials that succeeded (%)", most))
 }
 
 # Rows of arms in bands of networks, with the median on the left and p95 on the right.
 forest <- function(analysis, data, most_rows = 60) {
   data <- with_labels(data, analysis) |>
     mutate(statistic = factor(statistic, names(compared), c("At the median", "At p95")))
-  networks <- pick_networks(data$network, most_rows %/% max(n_distinct(data$arm), 3))
+  networks <- pick_levels(data$network, most_rows %/% max(n_distinct(data$arm), 3))
   data <- filter(data, network %in% networks)
   bands <- if (nlevels(data$network) > 1) vars(network) else vars()
   rows <- nrow(distinct(data, network, arm))
@@ -235,7 +236,7 @@ forest <- function(analysis, data, most_rows = 60) {
       theme(strip.text.y = element_text(angle = 0, hjust = 0), panel.spacing.y = unit(3, "pt"))
     ),
     height = rows_height(max(rows, lines * length(networks)) + 0.4 * length(networks)),
-    note = networks_note(networks, analysis$cells$network)
+    note = left_out(networks, analysis$cells$network)
   )
 }
 
@@ -256,7 +257,7 @@ plot_differences <- function(analysis) {
     geom_point(aes(shape = verdict), fill = "white", size = 1.8) +
     signed_scale(
       paste("Added", analysis$metric_name, "(ms)"), c(data$added_ms, data$low_ms, data$high_ms),
-      max(min(data$margin_ms), 0.01)
+      data$margin_ms
     ) +
     scale_shape_manual(values = c(real = 16, negligible = 22, undecided = 4), limits = force) +
     layout$parts

@@ -31,7 +31,10 @@ with_columns <- function(data, columns, empty = NA_real_) {
 records <- function(objects) {
   fields <- unique(unlist(map(objects, names)))
   as_tibble(map(setNames(nm = as.character(fields)), function(field) {
-    unlist(map(objects, \(object) or_else(object[[field]], NA)[[1]]))
+    unlist(map(objects, function(object) {
+      value <- or_else(object[[field]], NA)[[1]]
+      if (identical(value, "")) NA else value
+    }))
   }))
 }
 

@@ -4,7 +4,13 @@ builtin_template <- function(results) {
   names <- unique(map_chr(results$runs, setting, "report", "default"))
   available <- sub("[.]Rmd$", "", list.files(templates_dir, "[.]Rmd$"))
   name <- if (length(names) == 1 && names %in% available) names else "default"
+  if (name == "default" && is_ramp(results)) name <- "capacity"
   file.path(templates_dir, paste0(name, ".Rmd"))
+}
+
+#' The paths of sections that templates share, for a chunk's `child` option.
+report_parts <- function(...) {
+  file.path(templates_dir, "parts", paste0(c(...), ".Rmd"))
 }
 
 # The tables that scripts and the terminal rely on, whatever the template shows.
@@ -12,9 +18,10 @@ write_standard_tables <- function(analysis) {
   save <- \(data, name) write_csv_table(data, paste0(output_path("tables", name), ".csv"))
   save(table_summary(analysis)$data, "summary")
   save(table_classic(analysis)$data, "classic")
-  save(overview(analysis), "overview")
+  short <- overview(analysis)
+  save(short, "overview")
   said <- list(
-    answer = headline(analysis), failed = failed_checks(analysis),
+    caption = attr(short, "caption"), failed = failed_checks(analysis), answer = headline(analysis),
     note = c(validity_sentence(analysis), caveats(analysis))
   )
   save(tibble(kind = rep(names(said), lengths(said)), text = as.character(unlist(said))), "answer")
@@ -56,7 +63,7 @@ render_report <- function(results, out, template = NULL) {
   rendered <- rmarkdown::render(
     file.path(scratch, "report.Rmd"), page_format(report_title(analysis), template),
     knit_root_dir = dirname(template), quiet = TRUE,
-    envir = list2env(list(analysis = analysis, templates_dir = templates_dir), parent = globalenv())
+    envir = list2env(list(analysis = analysis), parent = globalenv())
   )
   report <- file.path(page$out, "report.html")
   if (!file.copy(rendered, report, overwrite = TRUE)) stop("cannot write ", report, call. = FALSE)

@@ -68,7 +68,7 @@ settings_table <- function(analysis, read) {
 }
 
 table_hosts <- function(analysis) {
-  keys <- c("source", "inputs", "started", "wall_s", "pqshake_version", "host", "testbed")
+  keys <- c("source", "inputs", "started", "wall_s", "pqshake_version", "host", "hosts", "testbed")
   settings_table(analysis, \(run) run[intersect(keys, names(run))])
 }
 

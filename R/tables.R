@@ -25,7 +25,7 @@ cell_table <- function(analysis, data, ..., labels = 0, by = c("network", "arm")
 
 # A table with one row for each arm, whatever the network.
 arm_table <- function(analysis, data, ...) {
-  factors <- c(intersect("run", analysis$factors$network), analysis$factors$arm)
+  factors <- c(intersect(c("run", "host"), analysis$factors$network), analysis$factors$arm)
   cell_table(analysis, data, ..., by = c("run", "arm"), factors = factors)
 }
 
@@ -172,16 +172,6 @@ table_causes <- function(analysis, causes = summarise_causes(analysis)) {
   )
 }
 
-table_load <- function(analysis) {
-  cell_table(
-    analysis, analysis$load,
-    `Offered (/s)` = format_plain(offered_per_s), `Started (/s)` = format_number(started_per_s, 4),
-    `Achieved (/s)` = format_number(achieved_per_s, 4),
-    `Lateness, median (ms)` = format_number(late_median_ms),
-    `Lateness, p99 (ms)` = format_number(late_p99_ms), `Lateness, most (ms)` = format_number(late_max_ms)
-  )
-}
-
 table_clients <- function(analysis) {
   deadline <- analysis$cells$deadline_ms
   cell_table(
@@ -217,6 +207,8 @@ table_costs <- function(analysis) {
     `Client peak (KB)` = format_count(client_peak_kb), `Server peak (KB)` = format_count(server_peak_kb),
     `Crypto (ms)` = format_number(crypto_ms), `Crypto's share` = format_pct(crypto_pct),
     `Hello (B)` = format_count(hello_bytes), `Key share (B)` = format_count(key_share_bytes),
+    `Public key (B)` = format_count(public_key_bytes),
+    `Ciphertext (B)` = format_count(ciphertext_bytes),
     `Certificate (B)` = format_count(certificate_bytes), `Signature (B)` = format_count(signature_bytes)
   )
 }

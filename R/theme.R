@@ -11,6 +11,7 @@ kind_colours <- c(classical = "#333333", hybrid = "#0072B2", `post-quantum` = "#
 part_colours <- c(
   "#88CCEE", "#DDCC77", "#332288", "#CC6677", "#44AA99", "#AA4499", "#117733", "#999933", "#882255"
 )
+line_types <- c("solid", "42", "12", "4212")
 shapes <- c(16, 17, 15, 18, 4, 8, 3, 1, 2, 0, 5, 6)
 
 theme_report <- function() {
@@ -78,7 +79,7 @@ with_labels <- function(data, analysis) {
 }
 
 # Puts a factor's first level at the top of the y axis, with labels that leave room for the data.
-upwards <- function(values, most = 44) {
+upwards <- function(values, most = 54) {
   labels <- levels(values)
   long <- nchar(labels) > most
   labels[long] <- paste0(
@@ -105,12 +106,23 @@ tick_labels <- function(x) {
 }
 
 # The densest round breaks of which at most `most` fall within the limits.
+round_breaks <- function(most) {
+  function(limits) {
+    for (wanted in (most + 2):1) {
+      breaks <- pretty(limits, wanted)
+      breaks <- breaks[breaks >= limits[1] & breaks <= limits[2]]
+      if (length(breaks) <= most) break
+    }
+    breaks
+  }
+}
+
 log_breaks <- function(most) {
   function(limits) {
     decades <- 10^(floor(log10(limits[1])):ceiling(log10(limits[2])))
     within <- \(x) sort(x[x >= limits[1] & x <= limits[2]])
     if (limits[2] / limits[1] < 5) {
-      return(within(pretty(limits, max(most - 2, 2))))
+      return(round_breaks(most)(limits))
     }
     for (steps in list(c(1, 2, 5), c(1, 3), 1)) {
       breaks <- within(outer(steps, decades))
@@ -133,25 +145,25 @@ log_scale <- function(axis, name, values, most = 6) {
 linear_scale <- function(axis, name, most = 6, ...) {
   transformed_scale(
     axis, "identity",
-    name = name, breaks = \(limits) pretty(limits, max(most - 2, 2)), labels = tick_labels, ...
+    name = name, breaks = round_breaks(most), labels = tick_labels, ...
   )
 }
 
 # Linear around zero and logarithmic beyond, for differences of either sign.
-signed_scale <- function(name, values, unit, axis = "x") {
-  values <- values[is.finite(values)]
-  if (max(abs(values), 0) <= 20 * unit) {
+signed_scale <- function(name, values, margins, axis = "x") {
+  if (max(abs(values[is.finite(values)]), 0) <= 20 * median(margins)) {
     return(linear_scale(axis, name))
   }
-  unit <- 10^floor(log10(unit))
+  unit <- 10^floor(log10(max(min(margins), 0.01)))
   breaks <- function(limits) {
     reach <- sum(log10(pmax(abs(limits) / unit, 1)))
-    decades <- unit * 10^seq(if (reach < 2.5) 0 else 1, 9, by = if (reach > 5.2) 2 else 1)
-    c(-rev(decades), 0, decades)
+    steps <- 10^seq(1, 9, by = if (reach > 7) 2 else 1)
+    if (reach < 3) steps <- c(outer(c(0.3, 1), steps))
+    unit * c(-rev(steps), 0, steps)
   }
   transformed_scale(
     axis, scales::pseudo_log_trans(unit / 2, 10),
-    name = name, breaks = breaks, labels = tick_labels
+    name = name, breaks = breaks, labels = \(x) sub(",000$", "k", tick_labels(x))
   )
 }
 
@@ -165,12 +177,12 @@ sized <- function(plot, height, note = NULL) {
   plot
 }
 
-networks_note <- function(shown, all) {
+left_out <- function(shown, all, what = "networks") {
   if (length(shown) < nlevels(all)) {
-    paste0("Shown: ", length(shown), " of ", nlevels(all), " networks; the tables have them all.")
+    paste0("Shown: ", length(shown), " of ", nlevels(all), " ", what, "; the tables have them all.")
   }
 }
 
-time_axis <- function(analysis) {
-  paste(capitalise(analysis$metric_name), "(ms)")
+time_axis <- function(analysis, statistic = NULL) {
+  capitalise(paste(c(statistic, analysis$metric_name, "(ms)"), collapse = " "))
 }

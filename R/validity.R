@@ -4,7 +4,7 @@
 alarm_level <- 0.01
 lane_limits <- c(median_pct = 5, floor_ms = 0.3, p95_pct = 15, equal_drops_pct = 95)
 drift_limit_pct <- 20
-load_limit_pct <- 1
+load_limits_pct <- c(1, 5)
 
 check_names <- c(
   complete = "Complete run", control = "A/A control", lanes = "Lanes against solo",
@@ -21,7 +21,7 @@ outcome_of <- function(failed, doubtful = FALSE) {
   case_when(failed ~ "failed", doubtful ~ "inconclusive", TRUE ~ "passed")
 }
 
-check_complete <- function(summary, run) {
+check_complete <- function(summary, run, analysis) {
   if (!isTRUE(run[["complete"]])) {
     return(check(
       "complete", "failed", "The run was interrupted, so slow trials may be missing. ",
@@ -30,7 +30,9 @@ check_complete <- function(summary, run) {
   }
   # Only in a paired run has every cell the same number of trials.
   planned <- if (setting(run, "paired", FALSE)) setting(run, "samples", 0) else 0
-  missing <- sum(pmax(planned - summary$n[!summary$unsupported], 0))
+  keys <- key_of(analysis$cells[summary$cell, ], setdiff(unlist(analysis$factors), "host"))
+  found <- rowsum(summary$n, keys)
+  missing <- sum(pmax(planned - found[found > 0], 0))
   if (missing > 0) {
     check(
       "complete", "failed", count_of(missing, "planned trial is", "planned trials are"),
@@ -218,20 +220,6 @@ check_noise <- function(run) {
   )
 }
 
-check_load <- function(load, cells) {
-  if (nrow(load) == 0) {
-    return(NULL)
-  }
-  worst <- load[which.max(abs(load$started_per_s / load$offered_per_s - 1)), ]
-  # Over a short slice, one late arrival at either end is more than the limit.
-  off <- 100 * abs(worst$started_per_s / worst$offered_per_s - 1)
-  check(
-    "load", outcome_of(off > 5 * load_limit_pct, off > load_limit_pct), "At worst, ",
-    format_number(worst$started_per_s, 4), " of ", format_plain(worst$offered_per_s),
-    " arrivals a second were started (", cells$arm[worst$cell], ")."
-  )
-}
-
 # What the run itself warned of replaces the check of the same name.
 with_warnings <- function(checks, run) {
   warned <- records(run[["warnings"]])
@@ -249,11 +237,13 @@ check_result <- function(analysis, index) {
   cells <- analysis$cells
   own <- \(data) data[cells$result[data$cell] == index, ]
   bind_rows(
-    check_complete(own(analysis$summary), run),
+    check_complete(own(analysis$summary), run, analysis),
     check_control(own(analysis$control), cells),
     check_lanes(filter(analysis$lanes, result == index), run),
     check_drift(filter(analysis$drift, result == index), run),
-    check_network(run), check_noise(run), check_load(own(analysis$load), cells)
+    check_network(run), check_noise(run),
+    # A ramp is meant to fall behind.
+    if (!setting(run, "ramp", FALSE)) check_load(own(analysis$load), cells)
   ) |>
     with_warnings(run) |>
     mutate(result = index, .before = 1)

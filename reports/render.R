@@ -14,9 +14,11 @@ give_up <- function(status) {
 }
 
 tryCatch(
-  invisible(render_report(
-    read_results(request$results, request$trials), request$out, request$template
-  )),
+  invisible(if (is.null(request$packets)) {
+    render_report(read_results(request$results, request$trials), request$out, request$template)
+  } else {
+    render_timeline(request$packets, request$title, request$out)
+  }),
   pqshake_input_error = give_up(2),
   error = give_up(1)
 )

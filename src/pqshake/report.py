@@ -4,13 +4,14 @@ import csv
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich import box
 from rich.table import Table
@@ -20,7 +21,7 @@ from pqshake import console, stack
 from pqshake.errors import InputError, RunError
 from pqshake.importing.trials import readable_trials
 from pqshake.resources import resource
-from pqshake.results import TRIALS_FILE, give_to_caller, read_run
+from pqshake.results import TRIALS_FILE, give_to_caller, read_run, writing
 
 REPORT_FILE = "report.html"
 
@@ -29,15 +30,6 @@ _MANIFEST = Path("tables/.written")
 
 # R must read UTF-8 and write decimal points whatever the user's locale.
 _R_ENVIRONMENT = {"LC_ALL": "C.UTF-8", "LANGUAGE": "en", "TZ": "UTC"}
-
-_OVERVIEW = {
-    "arm": "",
-    "median_ms": "median ms",
-    "median_added": "added",
-    "p95_ms": "p95 ms",
-    "p95_added": "added",
-    "ok": "ok",
-}
 
 
 def render(results: Sequence[Path], out: Path | None = None, template: Path | None = None) -> Path:
@@ -59,13 +51,23 @@ def render(results: Sequence[Path], out: Path | None = None, template: Path | No
             readable_trials(directory, scratch / f"{index}.csv", complete=bool(run.get("complete")))
             for index, (directory, run) in enumerate(zip(results, runs, strict=True))
         ]
-        failure = _run_r(results, trials, template, scratch)
+        failure = _run_r(
+            scratch,
+            results=[str(path.absolute()) for path in results],
+            trials=[str(path.absolute()) for path in trials],
+            template=template and str(template.absolute()),
+        )
+        if failure is not None and failure.is_input:
+            reason = failure.reason
+            for directory, copy in zip(results, trials, strict=True):
+                reason = reason.replace(str(copy.absolute()), str(directory / TRIALS_FILE))
+            raise InputError(reason)
         if failure is not None and template is not None:
-            raise InputError(f"the template {template} did not render: {failure}")
+            raise InputError(f"the template {template} did not render: {failure.reason}")
         if failure is not None:
             again = shlex.join(["pqshake", "report", *map(str, results)])
             raise RunError(
-                f"R could not render the report: {failure}\n"
+                f"R could not render the report: {failure.reason}\n"
                 f"The data is safe. Render it again with: {again}"
             )
         _publish(scratch / "out", out)
@@ -87,18 +89,30 @@ def _check_out(out: Path) -> None:
         raise InputError(f"cannot write to {existing}; give --out a directory that you can")
 
 
-def _run_r(
-    results: Sequence[Path], trials: Sequence[Path], template: Path | None, scratch: Path
-) -> str | None:
-    """Render into `scratch`/out, and return why that failed, if it did."""
+def timeline_figure(packets: Path, title: str, stem: Path) -> Path:
+    """Draw a CSV file of packets as a ladder, in `stem`.pdf and `stem`.png, and return the PNG."""
+    with tempfile.TemporaryDirectory(prefix="pqshake-timeline-") as name:
+        if failure := _run_r(Path(name), packets=str(packets.absolute()), title=title):
+            raise RunError(f"R could not draw the packets in {packets}: {failure.reason}")
+        with writing(stem.parent):
+            for suffix in (".pdf", ".png"):
+                shutil.copyfile(Path(name, f"out{suffix}"), f"{stem}{suffix}")
+    return Path(f"{stem}.png")
+
+
+class _Failure(NamedTuple):
+    reason: str
+    is_input: bool = False
+
+
+def _run_r(scratch: Path, **task: object) -> _Failure | None:
+    """Have R write `scratch`/out, and return why that failed, if it did."""
     rscript = stack.ensure(["report"]).tool("Rscript")
     error_file = scratch / "error.txt"
     request = {
+        **task,
         "loader": str(resource("reports") / "load.R"),
-        "results": [str(path.absolute()) for path in results],
-        "trials": [str(path.absolute()) for path in trials],
         "out": str(scratch / "out"),
-        "template": template and str(template.absolute()),
         "error_file": str(error_file),
     }
     (scratch / "request.json").write_text(json.dumps(request), encoding="ascii")
@@ -120,13 +134,9 @@ def _run_r(
     if finished.returncode == 0:
         return None
     if not error_file.exists():
-        return finished.stderr.strip()[-2000:] or f"Rscript ended with status {finished.returncode}"
+        return _Failure(finished.stderr.strip()[-2000:] or f"exit status {finished.returncode}")
     reason = error_file.read_text(encoding="utf-8", errors="replace").strip()
-    if finished.returncode == InputError.exit_status:
-        for directory, copy in zip(results, trials, strict=True):
-            reason = reason.replace(str(copy.absolute()), str(directory / TRIALS_FILE))
-        raise InputError(reason)
-    return reason
+    return _Failure(reason, finished.returncode == InputError.exit_status)
 
 
 def _publish(draft: Path, out: Path) -> None:
@@ -171,32 +181,31 @@ def _printable(text: str) -> str:
 
 
 def _overview(rows: list[dict[str, str]]) -> Table:
-    columns = [name for name in _OVERVIEW if any(row[name] not in ("", "100%") for row in rows)]
+    columns = [name for name in rows[0] if name != "section" and any(row[name] for row in rows)]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for name in columns:
-        is_number = name.endswith("_ms") or name == "ok"
-        table.add_column(_OVERVIEW[name], justify="right" if is_number else "left", overflow="fold")
-    for network, members in groupby(rows, lambda row: row["network"]):
-        if network:
-            table.add_row(Text(network, style="bold"))
+        is_text = name in ("arm", "limit") or name.endswith("adds")
+        table.add_column(name, justify="left" if is_text else "right", overflow="fold")
+    for section, members in groupby(rows, lambda row: row["section"]):
+        if section:
+            table.add_row(Text(section, style="bold"))
         for row in members:
             cells = [
                 Text(row[name], "yellow" if row[name].endswith(" real") else "") for name in columns
             ]
-            cells[0].pad_left(1 if network else 0)
+            cells[0].pad_left(1 if section else 0)
             table.add_row(*cells)
-    if len(rows) < int(rows[0]["cells"]):
-        table.caption = Text(f"{len(rows)} of {rows[0]['cells']} cells; the report has them all.")
-        table.caption_justify = "left"
     return table
 
 
 def print_summary(report_dir: Path) -> None:
     """Print the short table and the verdict of a report that has been rendered."""
     console.out.print(_overview(_read_table(report_dir, "overview")))
-    console.out.print()
-    for line in _read_table(report_dir, "answer"):
-        if line["kind"] == "failed":
-            console.out.print(Text.assemble(("Failed check. ", "bold red"), line["text"]))
-        else:
-            console.out.print(Text(line["text"], "dim" if line["kind"] == "note" else ""))
+    for kind, lines in groupby(_read_table(report_dir, "answer"), lambda line: line["kind"]):
+        if kind != "caption":
+            console.out.print()
+        for line in lines:
+            text = Text(line["text"], "dim" if kind in ("caption", "note") else "")
+            console.out.print(
+                Text.assemble(("Failed check. " * (kind == "failed"), "bold red"), text)
+            )

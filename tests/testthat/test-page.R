@@ -1,7 +1,8 @@
 # Whatever the results' shape, every figure and table must build without a warning or be left out.
 
 exported <- \(pattern) mget(ls(internal, pattern = pattern), internal)
-plots <- exported("^plot_")[setdiff(ls(internal, pattern = "^plot_"), c("plot_cells", "plot_operations"))]
+plots <- exported("^plot_")
+plots[c("plot_operations", "plot_timeline")] <- NULL
 tables <- exported("^table_")
 
 built <- function(analysis) {
@@ -30,7 +31,7 @@ test_that("a single trial has a report", {
 
 test_that("nothing but timeouts has a report, and no figure of times", {
   page <- built(analysed(simulate_trials(losses = 100, samples = 10, deadline_ms = 100)))
-  expect_named(page$figures, c("plot_causes", "plot_success"))
+  expect_named(page$figures, "plot_success")
   expect_match(page$headline, "Of 30 trials, 30 timed out", all = FALSE)
 })
 

@@ -1,0 +1,175 @@
+# Runs at a fixed arrival rate: whether it was held, who used the CPU, and where it gave out.
+
+is_ramp <- function(results) {
+  all(map_lgl(results$runs, setting, "ramp", FALSE))
+}
+
+# The time slices that the runs recorded for their samples, each with its `cell`.
+load_slices <- function(analysis) {
+  slices <- records_by_cell(analysis, "slices", unlist(analysis$factors, use.names = FALSE)) |>
+    with_columns(c("handshakes", "achieved_per_s", "seconds", "server_cpu_s", "client_cpu_s")) |>
+    with_columns(c("role", "limit"), NA_character_)
+  filter(slices, coalesce(role, "sample") == "sample")
+}
+
+# Events a second within each block, so that the pauses between an arm's slices do not count.
+rate_within <- function(seconds, block) {
+  known <- !is.na(seconds)
+  spans <- tapply(seconds[known], coalesce(block[known], 0L), \(x) diff(range(x)))
+  (sum(known) - length(spans)) / sum(spans)
+}
+
+summarise_load <- function(analysis) {
+  offered <- or_else(analysis$cells[["load_per_s"]], rep(NA_real_, nrow(analysis$cells)))
+  rows <- analysis$samples$row[!is.na(offered[analysis$samples$cell])]
+  wanted <- c("cell", "block", "start_s", "status", "total_ms", "late_ms")
+  slices <- load_slices(analysis) |>
+    group_by(cell) |>
+    summarise(
+      recorded_per_s = mean(achieved_per_s),
+      client_cpu_pct = 100 * sum(client_cpu_s) / sum(seconds),
+      server_cpu_pct = 100 * sum(server_cpu_s) / sum(seconds),
+      limit = paste(sort(unique(limit)), collapse = ", ")
+    )
+  analysis$trials[rows, intersect(wanted, names(analysis$trials))] |>
+    with_columns("late_ms") |>
+    group_by(cell) |>
+    summarise(
+      started_per_s = rate_within(start_s, block),
+      achieved_per_s = rate_within(ifelse(status == "ok", start_s + total_ms / 1000, NA), block),
+      late_median_ms = known_quantile(late_ms, 0.5), late_p99_ms = known_quantile(late_ms, 0.99),
+      late_max_ms = known_quantile(late_ms, 1)
+    ) |>
+    filter(is.finite(started_per_s)) |>
+    left_join(slices, by = "cell") |>
+    mutate(offered_per_s = offered[cell], .after = cell) |>
+    mutate(achieved_per_s = coalesce(recorded_per_s, achieved_per_s, 0), recorded_per_s = NULL)
+}
+
+check_load <- function(load, cells) {
+  if (nrow(load) == 0) {
+    return(NULL)
+  }
+  reached <- pmin(load$started_per_s, load$achieved_per_s)
+  worst <- which.min(reached / load$offered_per_s)
+  short_pct <- 100 * (1 - reached[worst] / load$offered_per_s[worst])
+  check(
+    "load", outcome_of(short_pct > load_limits_pct[2], short_pct > load_limits_pct[1]),
+    "At worst, ", format_number(reached[worst], 4), " of ", format_plain(load$offered_per_s[worst]),
+    " requests a second were achieved, by ", cells$arm[load$cell[worst]], ".",
+    if (short_pct > load_limits_pct[2]) " The times include a queue; offer less load."
+  )
+}
+
+# For each arm of a ramp, the best rate reached. That is the server's capacity only if the server
+# was what gave out; otherwise it is a lower bound.
+summarise_capacity <- function(analysis) {
+  cells <- analysis$cells
+  ramps <- key_of(cells, setdiff(unlist(analysis$factors), "load_per_s"))
+  load_slices(analysis) |>
+    arrange(desc(achieved_per_s)) |>
+    group_by(cell = match(ramps, ramps)[cell]) |>
+    summarise(
+      measured = "server" %in% limit, per_core_per_s = achieved_per_s[1],
+      extrapolated_per_s = handshakes[1] / server_cpu_s[1],
+      limit = if (measured) "server" else enumerate(or_else(sort(unique(limit)), "none reached"))
+    ) |>
+    mutate(cores_per_1000 = 1000 / per_core_per_s, .after = per_core_per_s)
+}
+
+ramp_name <- function(analysis, cell) {
+  cells <- analysis$cells
+  others <- describe(cells, varying(cells, setdiff(analysis$factors$network, "load_per_s")))
+  paste0(cells$arm, ifelse(others == "", "", ", "), others)[cell]
+}
+
+capacity_sentences <- function(analysis) {
+  capacity <- summarise_capacity(analysis)
+  rates <- paste(format_count(capacity$per_core_per_s), "for", ramp_name(analysis, capacity$cell))
+  cores <- paste0(rates, " (", format_number(capacity$cores_per_1000), " cores per 1,000)")
+  bounds <- paste0(
+    rates, " (limit: ", capacity$limit, "; ", format_count(capacity$extrapolated_per_s),
+    " if extrapolated from its CPU time)"
+  )
+  c(
+    if (any(capacity$measured)) {
+      paste0(
+        "Handshakes a second that saturate one server core: ",
+        enumerate(cores[capacity$measured], 6), "."
+      )
+    },
+    if (!all(capacity$measured)) {
+      paste0(
+        "The server was not saturated, so these rates a second are only lower bounds: ",
+        enumerate(bounds[!capacity$measured], 6), "."
+      )
+    }
+  )
+}
+
+table_capacity <- function(analysis) {
+  data <- if (is_ramp(analysis)) summarise_capacity(analysis)
+  if (NROW(data) == 0) {
+    return(NULL)
+  }
+  factors <- analysis$cells[data$cell, setdiff(factor_columns(analysis), "load_per_s")]
+  new_table(bind_cols(factors, select(data, -cell)), transmute(
+    data,
+    Arm = ramp_name(analysis, cell), Limit = limit,
+    `Per second and core` = paste0(ifelse(measured, "", "> "), format_count(per_core_per_s)),
+    `Cores per 1,000/s` = paste0(ifelse(measured, "", "< "), format_number(cores_per_1000)),
+    `Extrapolated from CPU time (/s)` = format_count(extrapolated_per_s)
+  ), labels = 2)
+}
+
+table_load <- function(analysis) {
+  cell_table(
+    analysis, analysis$load,
+    `Rate (/s): offered` = format_plain(offered_per_s),
+    `Rate (/s): started` = format_number(started_per_s, 4),
+    `Rate (/s): achieved` = format_number(achieved_per_s, 4),
+    `Lateness (ms): median` = format_number(late_median_ms),
+    `Lateness (ms): p99` = format_number(late_p99_ms),
+    `Lateness (ms): most` = format_number(late_max_ms),
+    `CPU, of a core: client` = format_pct(client_cpu_pct),
+    `CPU, of a core: server` = format_pct(server_cpu_pct), Limit = limit
+  )
+}
+
+#' The achieved against the offered rate, where several were offered.
+plot_achieved <- function(analysis) {
+  load <- filter(analysis$load, achieved_per_s > 0)
+  if (n_distinct(load$offered_per_s) < 2) {
+    return(NULL)
+  }
+  states <- c("kept up", "the server fell behind", "something else fell behind")
+  data <- with_labels(load, analysis) |>
+    mutate(
+      ramp = ramp_name(analysis, cell),
+      state = factor(states[1 + grepl(".", limit) * (2 - grepl("server", limit))], states)
+    )
+  rates <- c(data$offered_per_s, data$achieved_per_s)
+  plot <- ggplot(data, aes(offered_per_s, achieved_per_s, colour = colour, group = ramp)) +
+    geom_abline(colour = "#b5b5b5", linetype = "32") +
+    geom_line(data = joinable(data, ramp), linewidth = 0.5) +
+    geom_point(aes(shape = state), fill = "white", size = 2) +
+    log_scale("x", "Offered (handshakes/s)", rates, 8) +
+    log_scale("y", "Achieved (handshakes/s)", rates) +
+    colour_scale(analysis) +
+    scale_shape_manual(values = setNames(c(20, 22, 4), states), limits = force) +
+    theme_report()
+  sized(plot, 4)
+}
+
+load_sentence <- function(analysis) {
+  load <- analysis$load
+  if (nrow(load) == 0) {
+    return(NULL)
+  }
+  late <- format_number(max(load$late_p99_ms))
+  paste0(
+    "Of ", span(load$offered_per_s, format_plain), " requests a second offered, ",
+    span(load$achieved_per_s), " were achieved",
+    if (late != no_value) paste0("; 99% started within ", late, " ms of their schedule"), "."
+  )
+}
