@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import click
 
 from pqshake import console, run, stack
+from pqshake.arm import Arm
 from pqshake.commands import _options
 from pqshake.errors import InputError
 from pqshake.experiment import load
@@ -28,6 +29,8 @@ def command(name: str, overrides: tuple[str, ...]) -> None:
     if others:
         console.say(f"This is the first of {len(others) + 1} networks; choose another with --set.")
     arms = [cell.arm for cell in experiment.cells if cell.network == network]
+    if all(arm.protocol != "tls" for arm in arms):  # so that openssl has a server to talk to
+        arms.append(Arm(group=arms[0].group, signature=arms[0].signature, stack=arms[0].stack))
     job = Shell(network, arms, experiment.options.deadline, stack.ensure(run.needs(experiment)))
     with _terminal_restored(), sandboxed(job, terminal=True) as events:
         for _ in events:

@@ -130,6 +130,8 @@ def _explain(error: BaseException, path: Path) -> str:
     lines = [frame.lineno for frame in frames if frame.filename == str(path)]
     if isinstance(error, SyntaxError):
         return f"{path}, line {error.lineno}: {error.msg}"
+    if lines and isinstance(error, KeyError) and frames[-1].filename == inspect.getfile(Topo):
+        return f"{path}, line {lines[-1]}: there is no node {error}; add it before its links"
     if lines:
         return f"{path}, line {lines[-1]}: {type(error).__name__}: {error}"
     return f"{path}: {error}"
@@ -202,10 +204,7 @@ def _hosts_by_role(topo: Any) -> dict[str, list[str]]:
     for name in topo.hosts():
         role = topo.nodeInfo(name).get("role")
         if role not in ROLES:
-            raise ValueError(
-                f"{name} is no switch and has no role; add it with addHost('{name}', role=...) as"
-                " 'client', 'server' or 'backend'"
-            )
+            raise ValueError(f"the host {name} needs role='client', 'server' or 'backend'")
         hosts[role].append(name)
     for role in ("client", "server"):
         if not hosts[role]:

@@ -22,10 +22,6 @@ from pqshake.testbed.netem import Netem
 from pqshake.testbed.processes import Supervisor
 
 _PRIORITY = 10
-_BRIDGE_NOTE = (
-    "The switches are Linux bridges, because Open vSwitch can use neither its kernel module nor"
-    " /dev/net/tun here."
-)
 _NETEM_NOTE = (
     "The links are the kernel's netem, which cannot tell trials apart: losses are not paired, and"
     " packets are counted for the whole run only."
@@ -113,9 +109,10 @@ async def _build(
     layout = _largest_layout(networks)
     transports = list(dict.fromkeys(network.transport for network in networks))
     mtu = max(transport.mtu for transport in transports)
-    kind = switch.best_kind()
-    switches = await switch.switch_class(kind, processes, work)
     topo = networks[0].topology.build(*_size(networks))
+    kind, reason = switch.best_kind(len(topo.links()))
+    notes = [f"The switches are Linux bridges, because {reason}."] if reason else []
+    switches = await switch.switch_class(kind, processes, work)
     net, wire = wiring.build(topo, layout.edges, switches, mtu)
     hosts, tcp = addressing.configure(net, layout, transports)
 
@@ -126,6 +123,7 @@ async def _build(
     links: Links
     if networks[0].backend == "netem":
         links = Netem(wire, layout, mtu, start_emulator)
+        notes.append(_NETEM_NOTE)
     else:
         links = emulator = await start_emulator()
         await emulator.carry(layout)
@@ -133,7 +131,6 @@ async def _build(
     realtime = [tools.make_realtime(process.pid, _PRIORITY) for process in processes.on_path]
     rootless = Path("/proc/self/uid_map").read_text().split()[2] == "1"
     clients, servers = _size(networks)
-    notes = {_BRIDGE_NOTE: kind == "bridge", _NETEM_NOTE: networks[0].backend == "netem"}
     return Testbed(
         net=net,
         layout=layout,
@@ -147,7 +144,7 @@ async def _build(
         facts={
             "testbed": {"switch": kind, "rootless": rootless, "realtime": all(realtime)},
             "host": {"tcp": tcp},
-            "notes": [note for note, applies in notes.items() if applies],
+            "notes": notes,
             **_files_used(networks),
         },
     )

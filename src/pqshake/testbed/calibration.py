@@ -122,8 +122,8 @@ class Path:
         label = "loss " + " and ".join(model.text for model in models)
         return Check(label, f"loss_{side}_pct", 100 * requested, 100 * train.loss, ok, not ok)
 
-    async def rate(self, side: str, _: int) -> Check:
-        """Measure the rate at which a burst arrives."""
+    async def rate(self, side: str, _: int) -> Check | None:
+        """Measure the rate at which a burst arrives, if this machine can send one fast enough."""
         await self.keep_only("rate")
         requested = min(each.rate for each in self.directions(side) if each.rate)
         burst_bytes = requested * 1000 / 8 * _RATE_SECONDS
@@ -132,11 +132,13 @@ class Path:
         patience_s = 1 + size * 8 / 1000 / requested * len(self.route)
         train = await self.train(side, count, frame_bytes=size, patience_s=patience_s)
         ok = abs(train.rate_kbit / requested - 1) <= 0.05
+        if not ok and not train.fills(requested):
+            return None
         label = f"rate {units.number(requested)}kbit"
         return Check(label, f"rate_{side}_kbit", requested, train.rate_kbit, ok)
 
 
-Measure = Callable[[int], Awaitable[Check]]
+Measure = Callable[[int], Awaitable[Check | None]]
 
 
 def _measures(path: Path, mtu: int) -> dict[object, Measure]:
@@ -155,6 +157,22 @@ def _measures(path: Path, mtu: int) -> dict[object, Measure]:
     return found
 
 
+async def _best_of(measure: Measure) -> Check | None:
+    checks = []
+    for attempt in range(_TRIES):
+        if check := await measure(attempt):
+            if check.ok:
+                return check
+            checks.append(check)
+    best = min(checks, key=lambda each: abs(each.measured - each.requested), default=None)
+    if best and best.plainly_wrong:
+        raise RunError(
+            f"the link is wrong: {best}. The machine may be too busy to emulate it; stop other"
+            " work, or run as root so that the link has real-time priority."
+        )
+    return best
+
+
 async def calibrate(bed: Testbed, networks: Sequence[Network]) -> dict[str, Any]:
     """Return the checks and their warnings for `run.json`, or raise RunError for a wrong link."""
     # Otherwise a host that is cut off would pass for one whose trials time out.
@@ -168,17 +186,7 @@ async def calibrate(bed: Testbed, networks: Sequence[Network]) -> dict[str, Any]
         for ends in product(bed.clients[: network.clients], bed.servers[: network.servers]):
             for key, each in _measures(Path(bed, network, *ends), network.transport.mtu).items():
                 measures.setdefault(key, each)
-    checks = []
-    for measure in measures.values():
-        for attempt in range(_TRIES):
-            if (check := await measure(attempt)).ok:
-                break
-        if check.plainly_wrong:
-            raise RunError(
-                f"the link is wrong: {check}. The machine may be too busy to emulate it; stop"
-                " other work, or run as root so that the link has real-time priority."
-            )
-        checks.append(check)
+    checks = [check for measure in measures.values() if (check := await _best_of(measure))]
     await bed.clear_links()
     return {
         "calibration": [check.entry() for check in checks],

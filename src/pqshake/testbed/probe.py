@@ -1,10 +1,12 @@
 """UDP trains between two hosts, stamped by the kernel, for measuring the links themselves."""
 
+import os
 import select
 import socket
 import struct
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from pqshake.testbed import tools
@@ -16,6 +18,7 @@ SMALLEST_FRAME = 60
 _SO_TIMESTAMPNS = 35
 _TIMESPEC = struct.Struct("qq")
 _NUMBER = struct.Struct("I")
+_PRIORITY = 1  # below the link's
 _BATCH = 32  # what any buffer on the way can hold
 
 
@@ -43,6 +46,11 @@ class Train:
         marks = "".join(" " if n in self.arrived_ns else "x" for n in range(len(self.sent_ns)))
         return [len(run) for run in marks.split()]
 
+    def fills(self, rate_kbit: float) -> bool:
+        """Say whether it was sent fast enough to keep a link of that rate busy."""
+        frame_ns = self.frame_bytes * 8e6 / rate_kbit
+        return self.sent_ns[-1] - self.sent_ns[0] < (len(self.sent_ns) - 1) * frame_ns
+
     @property
     def rate_kbit(self) -> float:
         """The rate at which frames arrived."""
@@ -59,6 +67,18 @@ def _open(host: Host, address: str) -> socket.socket:
     return opened
 
 
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Keep other work from stalling this thread, which would be blamed on the link."""
+    policy = os.sched_getscheduler(0), os.sched_getparam(0)
+    raised = tools.make_realtime(0, _PRIORITY)
+    try:
+        yield
+    finally:
+        if raised:
+            os.sched_setscheduler(0, *policy)
+
+
 def send_train(
     source: tuple[Host, str],
     destination: tuple[Host, str],
@@ -70,7 +90,7 @@ def send_train(
 ) -> Train:
     """Send datagrams one way. It ends when all have arrived, or none has for `patience_s`."""
     train = Train(frame_bytes, [], {})
-    with _open(*source) as sender, _open(*destination) as receiver:
+    with _open(*source) as sender, _open(*destination) as receiver, _undisturbed():
         receiver.setblocking(False)
         target = receiver.getsockname()
 

@@ -59,7 +59,7 @@ class Shell:
         await bed.links.share(self.network.links(bed.layout))
         working = [arm for arm in self.arms if arm not in unsupported]
         served = _nginx_ports(working, drivers)
-        shown = next((arm for arm in served if not arm.must_fail), None)
+        shown = next((arm for arm in served if arm.protocol == "tls" and not arm.must_fail), None)
         _put_on_path(bed, self.stack, shown.stack if shown else "oqs")
 
         client, server = bed.clients[0], bed.servers[0]
@@ -112,8 +112,6 @@ def _s_client(arm: Arm, held: pki.Credentials, address: str) -> str:
     if held.client:
         chain = held.client.chain
         words += ["-cert", chain, "-cert_chain", chain, "-key", held.client.key]
-    if arm.protocol != "tls":
-        words += ["-quic", "-alpn", "h3"]
     return shlex.join(map(str, words)) + " </dev/null"
 
 

@@ -13,6 +13,8 @@ from mininet.node import OVSSwitch, Switch
 from pqshake.testbed import tools
 from pqshake.testbed.processes import Supervisor
 
+# The user-space datapath polls every port for each frame: with 35 links, 1 ms a round trip.
+_USER_SPACE_LINKS = 16
 _PIDFD_GETFD = 438  # on every architecture
 _BUFFER_BYTES = 1 << 24
 
@@ -33,16 +35,18 @@ def bridge_commands(name: str, ports: list[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def best_kind() -> str:
-    """Return the best kind of switch that works here."""
+def best_kind(links: int) -> tuple[str, str | None]:
+    """Return the best kind of switch for a topology of so many links, and why it is a bridge."""
     if tools.succeeds(["ovs-dpctl", "add-dp", "probe"]):
         tools.run(["ovs-dpctl", "del-dp", "probe"])
-        return "ovs-kernel"
+        return "ovs-kernel", None
     # Without tun, the user-space datapath starts and then forwards nothing.
-    if tools.succeeds(["ip", "tuntap", "add", "probe", "mode", "tap"]):
-        tools.run(["ip", "link", "delete", "probe"])
-        return "ovs-user"
-    return "bridge"
+    if not tools.succeeds(["ip", "tuntap", "add", "probe", "mode", "tap"]):
+        return "bridge", "Open vSwitch can use neither its kernel module nor /dev/net/tun here"
+    tools.run(["ip", "link", "delete", "probe"])
+    if links > _USER_SPACE_LINKS:
+        return "bridge", "Open vSwitch has no kernel module here, and so many ports would slow it"
+    return "ovs-user", None
 
 
 async def switch_class(kind: str, processes: Supervisor, work: Path) -> Any:
