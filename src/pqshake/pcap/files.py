@@ -34,7 +34,7 @@ def embedded_keylogs(capture: Path) -> list[bytes]:
     """
     keylogs: list[bytes] = []
     try:
-        if not capture.is_file():
+        if capture.exists() and not capture.is_file():
             raise InputError(f"{capture} is not a regular file; save the capture to one first")
         with opened(capture) as file:
             magic = file.read(4)
