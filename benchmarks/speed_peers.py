@@ -26,7 +26,7 @@ async def peer_rates(bed):
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            check=True,
+            check=tool != "s_time",  # with -new, it exits with 1 after a success too
         ).stdout
 
     started = time.monotonic()
@@ -34,8 +34,8 @@ async def peer_rates(bed):
         openssl("s_client", "-verify_return_error", "-groups", arm.group)
     rates = {"s_client": 100 / (time.monotonic() - started)}
 
-    # Its own rate divides by CPU time, so only its count is used.
+    # Its own rate divides by CPU time, so only its count is used. /0 is the empty page.
     started = time.monotonic()
-    output = openssl("s_time", "-new", "-www", "/", "-verify", "2", "-time", str(SECONDS))
+    output = openssl("s_time", "-new", "-www", "/0", "-verify", "2", "-time", str(SECONDS))
     count = int(re.findall(r"(\d+) connections in", output)[-1])
     return rates | {"s_time": count / (time.monotonic() - started)}

@@ -32,6 +32,10 @@ chain = 3
 [[case]]
 mode = "retry"
 [[case]]
+signature = "mldsa44"
+network.delay = "0ms"
+network.rate = "40kbit"
+[[case]]
 protocol = "quic-nginx"
 signature = "mldsa44"
 [[case]]
@@ -54,6 +58,7 @@ def scripted(tmp_path_factory):
         ({"drop_down": 3}, "server flight lost: fast retransmit"),
         ({"drop_down": 7}, "server flight lost: retransmission timeout"),
         ({"chain": 3}, "congestion window"),
+        ({"rate_kbit": 40}, "spurious retransmission"),
         ({"mode": "retry"}, "HelloRetryRequest"),
         ({"protocol": "quic-nginx"}, "amplification limit"),
         ({"protocol": "quic"}, "ClientHello lost: probe timeout"),

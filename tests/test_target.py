@@ -51,5 +51,5 @@ def test_a_target_that_is_not_trusted_gives_no_timing(server, tmp_path):
 def test_a_target_is_a_host_a_port_and_a_path():
     assert str(target.parse("https://LocalHost/a?b")) == "localhost:443/a?b"
     for text in ("localhost:0", "local host:443", "localhost:443/a\r\nHost: x"):
-        with pytest.raises(ValueError, match="write it like|outside"):
+        with pytest.raises(ValueError, match=r"write it like|outside"):
             target.parse(text)

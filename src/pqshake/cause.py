@@ -85,6 +85,7 @@ def find(evidence: Evidence, expected: Expectation) -> Finding:
         *losses(evidence, expected),
         *_window_waits(evidence, expected),
         _queueing(evidence, expected),
+        _needless_copies(evidence, expected),
         *_host_time(evidence, expected),
     ]
     if evidence.hello_retry:
@@ -299,6 +300,18 @@ def _queueing(evidence: Evidence, expected: Expectation) -> Finding:
                 free_ms = min(packet.arrived_ms - flight_ms, evidence.elapsed_ms)
                 total_ms += max(0.0, free_ms - unhindered_ms)
     return Finding(total_ms, "queueing")
+
+
+def _needless_copies(evidence: Evidence, expected: Expectation) -> Finding:
+    """On a slow link a timer can fire while the flight is still being sent, and its copy queues."""
+    lost = any(packet.arrived_ms is None for packet in evidence.packets)
+    copies = [] if lost else [p for p in evidence.packets if p.label == "retransmission"]
+    rates = [
+        (packet.size, (link.up if packet.up else link.down).mean_kbit)
+        for packet in copies
+        for link in expected.route
+    ]
+    return Finding(sum(size * 8 / rate for size, rate in rates if rate), "spurious retransmission")
 
 
 def _host_time(evidence: Evidence, expected: Expectation) -> Iterator[Finding]:

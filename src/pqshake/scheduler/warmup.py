@@ -44,8 +44,8 @@ async def warm_up(
             else str(error)
         )
 
-    results = [await once(1)]
-    if _seconds(results[0]) < _SLOW_S and not driver.site.target:
+    results = [first, await once(1)]
+    if _seconds(results[1]) < _SLOW_S and not driver.site.target:
         every_process = max(len(bed.clients), len(bed.servers) * replicas)
         results += [await once(index) for index in range(2, every_process + _LEAST)]
     return _cost(results[-_LEAST:], driver.round_trips)
@@ -69,7 +69,8 @@ def _seconds(result: Result) -> float:
 
 
 def _cost(results: Sequence[Result], round_trips: float) -> Cost:
-    cpu_s = median(map(_seconds, results))
+    quickest = min(results, key=_seconds)  # whatever else the machine does can only add time
+    cpu_s = _seconds(quickest)
     wires = [result.wire for result in results if result.wire]
     if not wires:
         return Cost(cpu_s, cpu_s, 0, 0, round_trips)
@@ -79,5 +80,5 @@ def _cost(results: Sequence[Result], round_trips: float) -> Cost:
         bytes_up=median(wire.columns["bytes_up"] for wire in wires),
         bytes_down=median(wire.columns["bytes_down"] for wire in wires),
         round_trips=round_trips,
-        untimed_s=median(each.outcome.start_ns - each.called_ns for each in results) / 1e9,
+        untimed_s=(quickest.outcome.start_ns - quickest.called_ns) / 1e9,
     )
