@@ -235,10 +235,12 @@ static void measure(struct session *session)
         !mark_at(trial, MARK_TLS, progress->control_ns) ||
         !mark_at(trial, MARK_REQUEST, progress->data_ns))
         return;
-    if (session->response_bytes)
+    if (session->response_bytes) {
         tunnel_fetch(trial, &session->tunnel, (uint32_t)session->response_bytes);
-    else
-        trial->end_ns = trial->marks[MARK_RESPONSE] = progress->data_ns;
+    } else {
+        trial->marks[MARK_RESPONSE] = progress->data_ns;
+        trial->end_ns = now_ns(); /* later, so that the link counts the data packet too */
+    }
 }
 
 static void report_memory(const struct session *session)
