@@ -53,7 +53,7 @@ class OpenVpnDriver(Driver):
 
     async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
         """Start everything for these arms. Return those that cannot work, each with the reason."""
-        unsupported = {arm: reason for arm in arms if (reason := _obstacle(arm))}
+        unsupported = {arm: reason for arm in arms if (reason := _obstacle(self.site, arm))}
         credentials, refused = await pki.shared(self.site.stack, self.site.work).prepare(
             [arm for arm in arms if arm not in unsupported]
         )
@@ -213,7 +213,9 @@ def signature_in(channel: str) -> str:
         return key_type
 
 
-def _obstacle(arm: Arm) -> str | None:
+def _obstacle(site: Site, arm: Arm) -> str | None:
+    if site.backend:
+        return "OpenVPN is no proxy for a backend; choose a topology without one"
     if arm.auth != "mutual":
         return "OpenVPN always authenticates both sides; leave `auth` out, or set it to mutual"
     try:

@@ -47,7 +47,7 @@ class QuicDriver(Driver):
 
     async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
         """Start everything for these arms. Return those that cannot work, each with the reason."""
-        unsupported = {arm: reason for arm in arms if (reason := _obstacle(arm))}
+        unsupported = {arm: reason for arm in arms if (reason := _obstacle(self.site, arm))}
         self._credentials, refused = await pki.shared(self.site.stack, self.site.work).prepare(
             [arm for arm in arms if arm not in unsupported]
         )
@@ -155,7 +155,9 @@ async def _connect(
     )
 
 
-def _obstacle(arm: Arm) -> str | None:
+def _obstacle(site: Site, arm: Arm) -> str | None:
+    if site.backend:
+        return "the MsQuic server is no proxy for a backend; quic-nginx is"
     if arm.stack != "oqs":
         return f"MsQuic is built on the oqs stack only; quic-nginx runs on {arm.stack}"
     for algorithm in arm.uses():
