@@ -102,7 +102,14 @@ def test_netem_gets_a_queue_that_the_delay_does_not_fill():
 
 
 @pytest.mark.parametrize(
-    "data", [b"1\n1\n4\n", b"\xef\xbb\xbf1\r\n1\r\n4", b"# LTE\n 1\n\n1 \n4\n\n", b"1\r1\r4\r"]
+    "data",
+    [
+        b"1\n1\n4\n",
+        b"\xef\xbb\xbf1\r\n1\r\n4",
+        b"# LTE\n 1\n\n1 \n4\n\n",
+        b"1\r1\r4\r",
+        b'1.0\n"1",\n4.000e+00\n',
+    ],
 )
 def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, data):
     (tmp_path / "t").write_bytes(data)
@@ -116,6 +123,8 @@ def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, data):
         (b"", "no time above 0"),
         (b"0\n0\n", "no time above 0"),
         (b"1\n2.5\n", "line 2 .* '2.5'"),
+        (b"1\n#N/A\n", "line 2 .* '#N/A'"),
+        (b"1.000\n", "line 1 .* '1.000'"),
         (b"5\n7\n6\n", "line 3 .* goes back from 7 to 6"),
         (b"1700000000000\n", "milliseconds from the start"),
         (b"\x1f\x8b\x08\x00", "not text"),

@@ -57,7 +57,12 @@ def test_the_docs_worked_topology_runs(tmp_path):
     source = example("python", "class Campus")
     (tmp_path / "campus.py").write_text(source)
     _, _, *words = shlex.split(example("sh", "campus.py"))
-    run = measure(tmp_path, *words, *settings("samples=4", "signature=ecdsap256", "group=x25519"), cwd=tmp_path)
+    run = measure(
+        tmp_path,
+        *words,
+        *settings("samples=4", "signature=ecdsap256", "group=x25519"),
+        cwd=tmp_path,
+    )
     for client, access, rtt_ms in (
         ("desk", "default", 20),
         ("phone", "delay 15ms, jitter 2ms", 46),
@@ -179,12 +184,12 @@ def unprivileged():
 
 
 def test_a_user_who_is_not_root_can_run_and_is_told_of_a_bridge():
-    keys = "{ topology = 'dumbbell', clients = 2, delay = '20ms', initcwnd = 20 }"
+    keys = "{ topology = 'dumbbell', clients = 2, delay = '100ms', initcwnd = 20 }"
     with unprivileged() as (home, options):
         run = measure(home, f"{SMALL}network = {keys}", **options)
         rows, record = run.rows(status="ok"), run.record
         assert (run.directory / "trials.csv").stat().st_uid != 0
-    assert [float(row["handshake_ms"]) > 80 for row in rows] == [True, True]
+    assert [float(row["handshake_ms"]) > 400 for row in rows] == [True, True]
     assert record["testbed"]["rootless"]
     bridge = record["testbed"]["switch"] == "bridge"
     assert ("Linux bridges" in run.stderr) == ("Linux bridges" in str(record["notes"])) == bridge

@@ -191,6 +191,25 @@ static void mutated_commands_and_frames_get_one_answer_and_crash_nothing(void)
     tear_down();
 }
 
+static void a_tapped_interface_is_captured_and_not_forwarded(void)
+{
+    set_up();
+    char *captured;
+    size_t length;
+    emulator->capture.file = open_memstream(&captured, &length);
+    CHECK(strcmp(command("tap\tinterface=5"), "ok\n") == 0);
+    uint8_t frame[FRAME_BYTES];
+    make_frame(frame, CLIENT_SIDE, 7, ACK);
+    for (int interface = 5; interface <= 6; interface++) {
+        emulator_overhear(emulator, interface, frame, sizeof frame, 0);
+        emulator_receive(emulator, interface, frame, sizeof frame, 0);
+    }
+    CHECK(emulator->schedule.count == 0);
+    tear_down();
+    CHECK(length > FRAME_BYTES && length < 2 * FRAME_BYTES);
+    free(captured);
+}
+
 int main(void)
 {
     RUN(each_flow_has_its_own_state_and_leftovers_take_no_draws);
@@ -198,6 +217,7 @@ int main(void)
     RUN(a_closed_lane_is_emptied_but_its_reset_arrives);
     RUN(a_flow_sleeps_once_its_ends_have_had_time_to_compute);
     RUN(fragments_belong_to_the_flow_of_the_first);
+    RUN(a_tapped_interface_is_captured_and_not_forwarded);
     RUN(mutated_commands_and_frames_get_one_answer_and_crash_nothing);
     return 0;
 }

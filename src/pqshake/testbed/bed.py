@@ -78,7 +78,8 @@ def by_testbed(networks: Sequence[Network]) -> list[list[Network]]:
         )
         size = None if fits else (network.clients, network.servers)
         groups.setdefault((network.topology, network.backend, size), []).append(network)
-    return list(groups.values())
+    # netem goes first, so that a kernel without it is found out before any time is spent.
+    return sorted(groups.values(), key=lambda group: group[0].backend != "netem")
 
 
 def _size(networks: Sequence[Network]) -> tuple[int, int]:

@@ -178,8 +178,8 @@ async def calibrate(bed: Testbed, networks: Sequence[Network]) -> dict[str, Any]
     # Otherwise a host that is cut off would pass for one whose trials time out.
     await bed.clear_links()
     for index in range(max(len(bed.clients), len(bed.servers))):
-        ends = (hosts[index % len(hosts)] for hosts in (bed.clients, bed.servers))
-        await Path(bed, networks[0], *ends).connect()
+        client, server = (hosts[index % len(hosts)] for hosts in (bed.clients, bed.servers))
+        await Path(bed, networks[0], client, server).connect()
 
     measures: dict[object, Measure] = {}
     for network in networks:

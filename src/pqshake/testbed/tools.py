@@ -22,7 +22,7 @@ _LIMIT_S = 120
 def run(command: Command, host: Host | None = None, text: str = "") -> str:
     """Run a command with `text` as its input, and return its output, or raise RunError."""
     argv = host.enter(command) if host else [os.fspath(word) for word in command]
-    name = " ".join(map(os.fspath, command[:4]))
+    name = " ".join(os.fspath(word) for word in command[:4])
     try:
         done = subprocess.run(
             argv, input=text, capture_output=True, text=True, errors="replace", timeout=_LIMIT_S
