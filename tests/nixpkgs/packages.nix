@@ -17,7 +17,8 @@ let
         builder = machine.programs.bash;
         args = [
           "-euc"
-          "PATH=${dirOf machine.programs.mkdir}; ${script}"
+          # Nix kills a builder once it closes its output, as a last command would before it exits.
+          "PATH=${dirOf machine.programs.mkdir}; ${script}\nexit"
         ];
       }
       // attributes
