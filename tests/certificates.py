@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 
-def issue(name, issuer=None, *, key=None, days_left=2):
+def issue(name, issuer=None, *, key=None, days_left=2, padding_bytes=0):
     """Return a certificate and its key. A name with a dot is a server's; any other is a CA's."""
     key = key or ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.OID_COMMON_NAME, name)])
@@ -22,6 +22,9 @@ def issue(name, issuer=None, *, key=None, days_left=2):
     ).add_extension(x509.BasicConstraints("." not in name, None), critical=True)
     if "." in name:
         builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), False)
+    if padding_bytes:
+        padding = x509.UnrecognizedExtension(x509.ObjectIdentifier("2.999.1"), bytes(padding_bytes))
+        builder = builder.add_extension(padding, False)
     return builder.sign(issuer[1] if issuer else key, hashes.SHA256()), key
 
 

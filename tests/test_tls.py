@@ -1,7 +1,7 @@
 """TLS across the testbed, through ordinary experiments."""
 
 import pytest
-from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.asymmetric import ed448, rsa
 
 from certificates import LEAF, MIDDLE, ROOT, certificate_pem, issue, key_pem
 from runs import measure
@@ -21,8 +21,7 @@ case = [
   {{ fault = ["untrusted-chain", "missing-group"] }},
   {{ fault = "no-client-certificate", auth = "mutual" }},
   {{ certificate = "my chaîn; {{.pem", key = "key.pem", ca = "root.pem" }},
-  {{ certificate = ["both.pem", "weak.pem"] }},
-  {{ signature = "CROSSrsdp192fast", chain = 3 }},
+  {{ certificate = ["both.pem", "weak.pem", "huge.pem"] }},
 ]
 """
 DEFAULTS = {
@@ -36,7 +35,11 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")
     weak_issuer = issue("Weak", ROOT, key=rsa.generate_private_key(65537, 1024))
     weak_leaf = issue("weak.test", weak_issuer)
+    huge = issue(
+        "huge.test", key=ed448.Ed448PrivateKey.generate(), issuer=ROOT, padding_bytes=110_000
+    )
     files = {
+        "huge.pem": key_pem(huge) + certificate_pem(huge),
         "my chaîn; {.pem": certificate_pem(LEAF, MIDDLE),
         "key.pem": key_pem(LEAF),
         "weak.pem": key_pem(weak_leaf) + certificate_pem(weak_leaf, weak_issuer),
@@ -130,7 +133,7 @@ def test_no_key_reaches_the_results(run):
 
 
 def test_a_chain_too_large_for_openssl_is_unsupported(run):
-    found = row(run, signature="CROSSrsdp192fast", chain=3)
+    found = row(run, signature="ed448")
     assert (found["status"], found["error"]) == ("unsupported", "excessive message size")
 
 

@@ -22,10 +22,12 @@ from pqshake.tools import ToolError, output_of
 _CONNECTIONS = 8192
 _CONNECTIONS_ALONE = 64
 _TICKET_KEY_BYTES = 80
+# Each listener of each replica takes a port, memory and start-up time.
+_LISTENERS_WITH_REPLICAS = 2000
 
 
 class Nginx:
-    """`site.replicas` processes on each server host, each with a port for every kind of arm.
+    """Up to `site.replicas` processes on each server host, each with a port for every kind of arm.
 
     A response of N bytes has the path `/N`.
     """
@@ -35,7 +37,8 @@ class Nginx:
         folder = Path(tempfile.mkdtemp(prefix="nginx-", dir=site.work))
         self._settings = Settings(folder, site.deadline_ms, _CONNECTIONS, quic, directives)
         self._listeners: dict[Arm, Listener] = {}
-        self._ports: list[dict[Listener, int]] = [{} for _ in range(site.replicas)]
+        self._ports: list[dict[Listener, int]] = []  # of each replica
+        self._spare_port = 0
         self._backend: str | None = None
 
     async def start(self, credentials: Mapping[Arm, Credentials]) -> dict[Arm, str]:
@@ -53,10 +56,10 @@ class Nginx:
 
         self._listeners = {arm: Listener.of(arm, held) for arm, held in credentials.items()}
         by_stack: dict[str, list[Listener]] = {}
-        for listener in dict.fromkeys(self._listeners.values()):
+        distinct = list(dict.fromkeys(self._listeners.values()))
+        for listener in distinct:
             by_stack.setdefault(listener.stack, []).append(listener)
-            for ports in self._ports:
-                ports[listener] = next(self._site.ports)
+        self._assign_ports(distinct)
         refused: dict[Listener, str] = {}
         for listeners in by_stack.values():
             refused |= await self._start_stack(listeners)
@@ -64,15 +67,15 @@ class Nginx:
 
     def port(self, arm: Arm, replica: int) -> int:
         """Return an arm's port, which is the same on every server host."""
-        return self._ports[replica][self._listeners[arm]]
+        return self._ports[replica % len(self._ports)][self._listeners[arm]]
 
     @asynccontextmanager
     async def alone(self, arm: Arm) -> AsyncIterator[tuple[Process, int]]:
         """Run one more nginx on the first server host, for this arm only, and give its port.
 
-        Its CPU time and memory are then the arm's own. It is never a proxy.
+        Its CPU time and memory are then the arm's own. It is never a proxy. One runs at a time.
         """
-        host, port = self._site.servers[0], next(self._site.ports)
+        host, port = self._site.servers[0], self._spare_port
         settings = replace(self._settings, connections=_CONNECTIONS_ALONE)
         config = settings.server(host, {self._listeners[arm]: port}, None)
         process = await self._launch(host, arm.stack, config)
@@ -80,6 +83,20 @@ class Nginx:
             yield process, port
         finally:
             await self._site.processes.stop(process)
+
+    def _assign_ports(self, listeners: Sequence[Listener]) -> None:
+        replicas = min(self._site.replicas, max(1, _LISTENERS_WITH_REPLICAS // len(listeners)))
+        try:
+            self._spare_port = next(self._site.ports)
+            self._ports = [
+                {listener: next(self._site.ports) for listener in listeners}
+                for _ in range(replicas)
+            ]
+        except StopIteration:
+            raise RunError(
+                f"there are not enough ports for {len(listeners):,} combinations of group and"
+                " certificate; split the experiment"
+            ) from None
 
     def _write_files(self, sizes: Iterable[int]) -> None:
         folder = self._settings.folder
@@ -107,7 +124,7 @@ class Nginx:
         starts = [
             self._launch(host, listeners[0].stack, self._config(host, listeners, replica))
             for host in self._site.servers
-            for replica in range(self._site.replicas)
+            for replica in range(len(self._ports))
         ]
         started = await asyncio.gather(*starts, return_exceptions=True)
         if errors := [found for found in started if isinstance(found, BaseException)]:
