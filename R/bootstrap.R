@@ -41,7 +41,7 @@ resample_quantiles <- function(x, block, weights, probabilities) {
   })
 }
 
-# The percentile interval, widened as Student's is for few blocks (Hesterberg's expansion).
+# The percentile interval, widened as Student's is for few blocks.
 # A replicate in which both sides timed out could be anything, so it counts against both ends.
 percentile_interval <- function(draws, blocks, level) {
   tail <- pnorm(sqrt(blocks / (blocks - 1)) * qt((1 - level) / 2, blocks - 1))

@@ -1,9 +1,11 @@
 # Where the time and the resources go: layers, causes, load, clients and costs.
 
-layer_names <- c(
-  tcp_ms = "TCP connect", hello_ms = "ClientHello", tls_ms = "TLS handshake",
-  request_ms = "Request", response_ms = "Response"
-)
+layer_names <- function(analysis) {
+  names <- c("TCP connect", "ClientHello", "TLS handshake", "Request", "Response")
+  if (all(analysis$cells$protocol %in% "openvpn")) names[c(2, 4)] <- c("Reset", "Tunnel up")
+  setNames(names, layer_columns)
+}
+
 layer_percentiles <- c(p50_ms = 0.5, p90_ms = 0.9, p95_ms = 0.95, p99_ms = 0.99)
 
 # Each layer of the successful trials, and its size against the baseline's.

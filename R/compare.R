@@ -107,8 +107,8 @@ compare_pairs <- function(pairs, cells, resampled, references = resampled,
   columns <- c("time_ms", "reference_ms", "low_ms", "high_ms", "low90_ms", "high90_ms", "p")
   values <- vapply(seq_len(nrow(rows)), function(i) {
     difference(resampled[[rows$cell[i]]], references[[rows$reference[i]]], rows$statistic[i])
-  }, numeric(length(columns)))
-  bind_cols(rows, as_tibble(matrix(t(values), ncol = length(columns), dimnames = list(NULL, columns)))) |>
+  }, setNames(numeric(length(columns)), columns))
+  bind_cols(rows, as_tibble(t(values))) |>
     group_by(statistic) |>
     mutate(p_holm = p.adjust(p, "holm")) |>
     ungroup() |>

@@ -82,7 +82,9 @@ count_of <- function(n, noun, plural = paste0(noun, "s")) {
 # "a, b and c", or "a, b, c and 7 more".
 enumerate <- function(items, most = 4) {
   items <- as.character(items)
-  if (length(items) > most) items <- c(head(items, most - 1), paste(length(items) - most + 1, "more"))
+  if (length(items) > most) {
+    items <- c(head(items, most - 1), paste(length(items) - most + 1, "more"))
+  }
   if (length(items) < 2) {
     return(paste(items, collapse = ""))
   }

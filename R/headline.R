@@ -74,14 +74,13 @@ verdict_sentence <- function(analysis, name) {
     if (nrow(real) > named) paste(nrow(real) - named, "more arms differ by less"),
     describe_negligible(filter(arms, real == 0, negligible > 0))
   )
-  undecided <- sum(rows$verdict == "undecided")
-  if (undecided == nrow(rows)) {
+  counts <- table(rows$verdict)[c("negligible", "undecided")]
+  if (counts[["undecided"]] == nrow(rows)) {
     clauses <- "no comparison is decided; more samples would tell"
-  } else if (undecided > 0) {
-    clauses <- c(clauses, paste(
-      format_count(undecided), "of", format_count(nrow(rows)), "comparisons",
-      if (undecided == 1) "is undecided" else "are undecided"
-    ))
+  } else if (counts[["undecided"]] > 0 || (nrow(rows) > nrow(arms) && nrow(real) > 0)) {
+    counts <- table(droplevels(rows$verdict))
+    tally <- enumerate(paste(format_count(counts), names(counts)))
+    if (length(counts) > 1) clauses <- c(clauses, paste("in all,", tally))
   }
   opening <- if (name == "median") {
     paste0("Against ", baseline_name(analysis), ", in median ", analysis$metric_name, ": ")
@@ -118,42 +117,62 @@ baseline_sentence <- function(analysis) {
   own <- arrange(filter(timed, cells$arm[cell] == cells$arm[lead]), median_ms + p95_ms)
   own <- own[unique(c(1, nrow(own))), ]
   deadline <- cells$deadline_ms[own$cell]
+  p95 <- paste(" and", duration(own$p95_ms, deadline), "at p95")
   times <- paste0(
     duration(own$median_ms, deadline), " at the median",
-    ifelse(own$timed >= samples_needed(0.95), paste(" and", duration(own$p95_ms, deadline), "at p95"), ""),
+    ifelse(own$timed >= samples_needed(0.95), p95, ""),
     if (nlevels(cells$network) > 1) paste0(" (", cells$network[own$cell], ")")
   )
+  times <- paste(times, collapse = ", and ")
+  paste0("The ", analysis$metric_name, " of ", cells$arm[lead], " is ", times, ".")
+}
+
+# The slope against delay counts the round trips that a connection really makes.
+delay_sentence <- function(analysis) {
+  cells <- analysis$cells
+  slopes <- fit_slopes(analysis) |>
+    filter(against == "delay_ms", points > 2, coalesce(cells$loss_pct[cell], 0) == 0) |>
+    arrange(median_slope)
+  if (nrow(slopes) == 0) {
+    return(NULL)
+  }
+  ends <- paste0(
+    format_number(slopes$median_slope), " ms (", format_number(slopes$median_slope / 2, 2),
+    " round trips) for ", cells$arm[slopes$cell]
+  )
   paste0(
-    "The ", analysis$metric_name, " of ", cells$arm[lead], " is ", paste(times, collapse = ", and "),
-    "."
+    "Each millisecond of one-way delay costs ",
+    if (length(ends) > 1) paste("from", ends[1], "to", last(ends)) else ends, "."
   )
 }
 
-outcome_sentence <- function(analysis) {
+loss_sentence <- function(analysis) {
   summary <- analysis$summary
-  cells <- analysis$cells
   lost <- c(`timed out` = sum(summary$timeouts), failed = sum(summary$failures))
-  lost <- lost[lost > 0]
+  if (sum(lost) == 0) {
+    return(if (sum(summary$n) > 1) paste("All", format_count(sum(summary$n)), "trials succeeded."))
+  }
   worst <- summary[which.min(summary$success_pct), ]
-  unsupported <- unique(cells$arm[summary$unsupported])
-  c(
-    if (length(lost) > 0) {
+  paste0(
+    "Of ", count_of(sum(summary$n), "trial"), ", ",
+    enumerate(paste(format_count(lost), names(lost))[lost > 0]),
+    if (nrow(summary) > 1) {
       paste0(
-        "Of ", count_of(sum(summary$n), "trial"), ", ", enumerate(paste(format_count(lost), names(lost))),
-        if (nrow(cells) > 1) {
-          paste0(
-            "; the lowest success rate is ", format_pct(worst$success_pct), " (",
-            cell_name(cells, worst$cell), ")"
-          )
-        }, "."
+        "; the lowest success rate is ", format_pct(worst$success_pct), ", for ",
+        cell_name(analysis$cells, worst$cell)
       )
-    },
-    if (length(lost) == 0 && sum(summary$n) > 1) {
-      paste("All", format_count(sum(summary$n)), "trials succeeded.")
-    },
-    if (length(unsupported) > 0) paste0("Unsupported, and not timed: ", enumerate(unsupported), "."),
-    if (sum(summary$ok) > 0 && !any(is.finite(analysis$samples$time_ms))) {
-      paste0(count_of(sum(summary$ok), "connection"), " succeeded, but no time could be read.")
+    }, "."
+  )
+}
+
+outcome_sentences <- function(analysis) {
+  ok <- sum(analysis$summary$ok)
+  unsupported <- enumerate(unique(analysis$cells$arm[analysis$summary$unsupported]))
+  c(
+    loss_sentence(analysis),
+    if (unsupported != "") paste0("Unsupported, and not timed: ", unsupported, "."),
+    if (ok > 0 && !any(is.finite(analysis$samples$time_ms))) {
+      paste0(count_of(ok, "connection"), " succeeded, but no time could be read.")
     }
   )
 }
@@ -186,8 +205,8 @@ speedup_sentences <- function(analysis) {
   rows |>
     group_by(run = cells$run[cell], against = cells$run[reference]) |>
     summarise(text = paste0(
-      "At the median, ", run[1], " is ", format_number(exp(mean(log(speedup)))), " times as fast as ",
-      against[1],
+      "At the median, ", run[1], " is ", format_number(exp(mean(log(speedup)))),
+      " times as fast as ", against[1],
       if (n() > 1) {
         paste0(" (geometric mean of ", n(), " cells, from ", span(speedup), ")")
       }, "."
@@ -206,19 +225,18 @@ tunnel_sentence <- function(analysis) {
 }
 
 headline <- function(analysis) {
-  if (is_operations(analysis)) {
-    return(c(speedup_sentences(analysis), operation_sentences(analysis), outcome_sentence(analysis)))
+  answer <- if (is_operations(analysis)) {
+    operation_sentences(analysis)
+  } else if (is_ramp(analysis)) {
+    capacity_sentences(analysis)
+  } else {
+    c(
+      or_else(verdict_sentence(analysis, "median"), range_sentence(analysis)),
+      verdict_sentence(analysis, "p95"), baseline_sentence(analysis), delay_sentence(analysis),
+      contrast_sentences(analysis), tunnel_sentence(analysis), load_sentence(analysis)
+    )
   }
-  if (is_ramp(analysis)) {
-    return(c(capacity_sentences(analysis), outcome_sentence(analysis)))
-  }
-  c(
-    speedup_sentences(analysis),
-    or_else(verdict_sentence(analysis, "median"), range_sentence(analysis)),
-    verdict_sentence(analysis, "p95"),
-    baseline_sentence(analysis), contrast_sentences(analysis), tunnel_sentence(analysis),
-    load_sentence(analysis), outcome_sentence(analysis)
-  )
+  c(speedup_sentences(analysis), answer, outcome_sentences(analysis))
 }
 
 # What limits the answer without being a failed check.
@@ -230,18 +248,15 @@ caveats <- function(analysis) {
   c(
     paste0(
       "Too few samples for ", statistic_names[names(compared)], ": it needs ",
-      samples_needed(compared), " a cell, and ",
-      count_of(small, "cell has", "cells have"), " fewer (the smallest, ", min(summary$timed, Inf), ")."
+      samples_needed(compared), " a cell, and ", count_of(small, "cell has", "cells have"),
+      " fewer (as few as ", min(summary$timed, Inf), ")."
     )[small > 0],
-    if (nrow(analysis$verdict) > 0 && !all(paired)) {
-      paste(
-        "The comparisons are unpaired:",
-        if (anyNA(summary$blocks)) {
-          "without blocks, a change in the host between two arms' measurements looks like an effect."
-        } else {
-          "the arms ran in separate time slices and did not meet the same losses."
-        }
-      )
+    if (!all(is.na(analysis$verdict$p)) && !all(paired)) {
+      paste("The comparisons are unpaired:", if (anyNA(summary$blocks)) {
+        "without blocks, a change in the host between two arms looks like an effect."
+      } else {
+        "the arms ran in separate time slices."
+      })
     },
     if (any(summary$blocks < advised_blocks, na.rm = TRUE)) {
       paste0(
@@ -260,4 +275,3 @@ run_notes <- function(analysis) {
   notes <- unique(unlist(map(analysis$runs, \(run) run[["notes"]])))
   if (length(notes) <= 8) notes else c(head(notes, 6), "Each run.json has more notes.")
 }
-

@@ -46,7 +46,8 @@ describe_factor <- function(column, cells) {
     rate_kbit = values,
     if (column %in% self_describing) values else paste(factor_name(column), values)
   )
-  as.character(replace(text, is.na(values), NA))
+  unsaid <- is.na(values) | (values == "unknown" & !column %in% algorithm_factors)
+  as.character(replace(text, unsaid, NA))
 }
 
 # One label a cell, from the values that it has in `columns`.
@@ -94,7 +95,7 @@ label_networks <- function(cells, columns) {
 label_arms <- function(cells, columns) {
   shown <- varying(cells, columns)
   algorithms <- intersect(algorithm_factors, shown)
-  if (length(algorithms) == 0) algorithms <- if (has_values(cells, "group")) "group" else "signature"
+  algorithms <- or_else(algorithms, if (has_values(cells, "group")) "group" else "signature")
   unnamed <- if (has_values(cells, "operation")) "no algorithm" else "unknown"
   algorithm <- describe(cells, algorithms, unnamed, " + ")
   variant <- describe(cells, setdiff(shown, algorithm_factors))

@@ -53,7 +53,8 @@ operation_sentences <- function(analysis) {
     group_by(family, operation = in_order(cells$operation)[cell]) |>
     summarise(times = ends(median_ms, cell), .groups = "drop_last") |>
     summarise(text = paste(operation, times, collapse = "; "))
-  c(start_up_sentence(analysis), sprintf("%s, at the median: %s.", topics[ranges$family], ranges$text))
+  sentences <- sprintf("%s, at the median: %s.", topics[ranges$family], ranges$text)
+  c(start_up_sentence(analysis), sentences)
 }
 
 #' Time for each operation of the "group" or the "signature" algorithms.

@@ -60,9 +60,13 @@ badges <- c(
   failed = "bad", passed = "good", inconclusive = "strong", `not checked` = "weak"
 )
 
+is_badge <- function(title) {
+  grepl("verdict$|^Outcome$", title, ignore.case = TRUE)
+}
+
 html_column <- function(text, title, is_label) {
   html <- escape_html(text)
-  if (grepl("verdict$|^Outcome$", title, ignore.case = TRUE)) {
+  if (is_badge(title)) {
     badge <- element("span", html, paste("badge", coalesce(unname(badges[html]), "weak")))
     return(element("td", badge, "label"))
   }
@@ -74,7 +78,7 @@ html_column <- function(text, title, is_label) {
 
 # Titles such as "Median: bytes" share a heading above their columns.
 html_header <- function(titles, labels) {
-  class <- ifelse(seq_along(titles) <= labels | grepl("verdict$|^Outcome$", titles, TRUE), "label", "")
+  class <- ifelse(seq_along(titles) <= labels | is_badge(titles), "label", "")
   group <- rle(ifelse(grepl(": ", titles), sub(": .*", "", titles), ""))
   spans <- paste0(
     '<th colspan="', group$lengths, '"', ifelse(group$values == "", "", ' class="group"'), ">",
@@ -113,7 +117,7 @@ show_table <- function(table, name, title, note = NULL, open_rows = 40) {
   write_latex_table(table, paste0(stem, ".tex"))
   rows <- nrow(table$shown)
   if (rows > most_rows) {
-    note <- c(note, paste("The first", most_rows, "of", format_count(rows), "rows; the file has all."))
+    note <- c(note, paste("The first", most_rows, "of", format_count(rows), "rows are shown."))
   }
   raw_html(
     if (rows <= open_rows) "<details open>" else "<details>",
@@ -163,7 +167,7 @@ show_answer <- function(analysis) {
     paragraphs(describe_design(analysis), "design"),
     if (length(failed) > 0) {
       element("div", join(
-        element("p", element("strong", paste(count_of(length(failed), "validity check"), "failed."))),
+        element("p", element("strong", count_of(length(failed), "failed validity check"))),
         paragraphs(failed)
       ), "alarm")
     },

@@ -5,7 +5,8 @@ survival_curve <- function(time_ms, deadline_ms) {
   n <- length(time_ms)
   sorted <- sort(time_ms)
   finished <- sum(is.finite(sorted))
-  slower <- unique(round(c(seq(0, n - 1, length.out = 100), exp(seq(0, log(n), length.out = 100)) - 1)))
+  steps <- seq(0, 1, length.out = 100)
+  slower <- unique(round(c((n - 1) * steps, n^steps - 1)))
   ranks <- sort(unique(c(pmin(n - slower, finished), finished)))
   x <- c(sorted[1], sorted[ranks], if (finished < n && !is.na(deadline_ms)) deadline_ms)
   share <- c(n, pmax(n - ranks, 1), n - finished)[seq_along(x)] / n
@@ -15,19 +16,16 @@ survival_curve <- function(time_ms, deadline_ms) {
 # The cells whose distributions are drawn, each with its `panel` and its line's `style`.
 distribution_panels <- function(analysis) {
   cells <- with_labels(filter(analysis$summary, pmin(ok, timed) >= 5)["cell"], analysis)
-  variants <- n_distinct(cells$variant)
-  several <- nlevels(cells$network) > 1
-  styled <- several && between(variants, 2, 3)
+  by <- varying(analysis$cells, c("network", "variant"))
+  styled <- length(by) == 2 && n_distinct(cells$variant) <= 3
+  if (styled) by <- "network"
   cells$family <- class_of(analysis, "family")[cells$cell]
-  if (!several && variants == 1 && !few_algorithms(analysis) && !anyNA(cells$family)) {
-    return(mutate(cells, panel = in_order(family), style = ""))
-  }
-  names <- cells[c(if (several) "network", if (variants > 1 && !styled) "variant")]
-  cells |>
-    mutate(
-      panel = in_order(gsub("\r", ", ", substring(key_of(names, names(names)), 2))),
-      style = if (styled) variant else ""
-    )
+  if (length(by) == 0 && !few_algorithms(analysis) && !anyNA(cells$family)) by <- "family"
+  mutate(
+    cells,
+    panel = in_order(gsub("\r", ", ", substring(key_of(cells, by), 2))),
+    style = if (styled) variant else ""
+  )
 }
 
 #' The whole distribution of every cell, as the share of trials slower than each time.
@@ -90,7 +88,7 @@ stacked_bars <- function(analysis, data, title, free = FALSE) {
       legend.key.size = unit(9, "pt"), legend.justification = "right",
       panel.grid.major.y = element_blank()
     )
-  sized(plot, layout$height + 0.3, layout$note)
+  sized(plot, layout$height + legend_height(parts), layout$note)
 }
 
 #' The mean of each layer over the successful trials. Means add up; percentiles would not.
@@ -99,8 +97,8 @@ plot_layers <- function(analysis, layers = layer_statistics(analysis)) {
     return(NULL)
   }
   data <- layers |>
-    filter(layer %in% layer_columns) |>
-    transmute(cell, value = mean_ms, part = factor(layer, names(layer_names), layer_names)) |>
+    filter(layer %in% layer_columns, mean_ms > 0) |>
+    transmute(cell, value = mean_ms, part = factor(layer, layer_columns, layer_names(analysis))) |>
     with_labels(analysis)
   if (nrow(data) > 0) stacked_bars(analysis, data, "Mean time (ms)", free = TRUE)
 }
@@ -111,6 +109,8 @@ plot_causes <- function(analysis, causes = summarise_causes(analysis)) {
   if (all(causes$cause == "unknown")) {
     return(NULL)
   }
+  # A cause such as "SYN lost: SYN timer" is drawn by its first part if there are many.
+  if (n_distinct(causes$cause) > 6) causes$cause <- sub(":.*", "", causes$cause)
   common <- names(sort(tapply(causes$tail_pct, causes$cause, sum), decreasing = TRUE))
   common <- c(sort(head(setdiff(common, "unknown"), length(part_colours))), "other", "unknown")
   data <- causes |>
@@ -139,7 +139,7 @@ dots_by_part <- function(analysis, data, title) {
 leanest_cells <- function(analysis) {
   cells <- analysis$cells
   analysis$summary |>
-    filter(!is.na(median_bytes)) |>
+    filter(!is.na(median_bytes) | !is.na(handshake_bytes)) |>
     arrange(median_bytes) |>
     filter(!duplicated(key_of(cells[cell, ], c("run", "arm")))) |>
     arrange(cells$run[cell], cells$arm[cell])
@@ -225,7 +225,9 @@ plot_drift <- function(analysis) {
     expand_limits(x = c(0, 100), y = c(-5, 5)) +
     linear_scale("x", "Progress of the run (%)") +
     linear_scale("y", "Against the\ncell's median (%)") +
-    scale_colour_manual(values = colours, guide = if (several) legend_of(levels(data$result)) else "none") +
+    scale_colour_manual(
+      values = colours, guide = if (several) legend_of(levels(data$result)) else "none"
+    ) +
     theme_report()
   sized(plot, if (several) 2.4 else 2)
 }

@@ -33,7 +33,7 @@ find_sweep <- function(analysis) {
     return(NULL)
   }
   title <- coalesce(unname(sweep_titles[column]), capitalise(quantity_name(column)))
-  list(points = points, title = title)
+  list(column = column, points = points, title = title)
 }
 
 sweep_scale <- function(sweep, most) {
@@ -49,11 +49,14 @@ sweep_scale <- function(sweep, most) {
   }
   position <- transform$transform(values)
   roomy <- min(diff(position)) >= diff(range(position)) / (2 * most)
-  breaks <- if (roomy) values else if (spread) c(0, log_breaks(most)(range(positive))) else pretty(values)
-  if (spread && min(values) > 0) breaks <- breaks[breaks > 0]
+  breaks <- pretty(values)
+  if (spread) breaks <- c(values[values == 0], log_breaks(most)(range(positive)))
   list(
-    scale = transformed_scale("x", transform, name = sweep$title, breaks = breaks, labels = tick_labels),
-    dodge = min(diff(range(position)) * 0.035, min(diff(position)) * 0.6)
+    scale = transformed_scale(
+      "x", transform,
+      name = sweep$title, breaks = if (roomy) values else breaks, labels = tick_labels
+    ),
+    dodge = min(diff(range(position)) * 0.025, min(diff(position)) * 0.6)
   )
 }
 
@@ -149,7 +152,7 @@ dot_layout <- function(analysis, data) {
     facets = if (nlevels(data$network) > 1) {
       facet_wrap(vars(network), ncol = columns, labeller = wrapped((84 - widest) %/% columns))
     },
-    height = rows_height(rows * arms, rows), note = left_out(networks, data$network)
+    height = rows_height(rows * arms, rows), note = left_out(networks, droplevels(data$network))
   )
 }
 
@@ -158,7 +161,10 @@ dots_by_network <- function(analysis, data, scale) {
   several <- n_distinct(data$statistic) > 1
   plot <- ggplot(layout$data, aes(estimate, upwards(arm), colour = colour)) +
     geom_linerange(aes(xmin = low, xmax = high), linewidth = 0.5, alpha = 0.5) +
-    geom_point(aes(shape = statistic), arrange(layout$data, desc(statistic)), fill = "white", size = 1.7) +
+    geom_point(
+      aes(shape = statistic), arrange(layout$data, desc(statistic)),
+      fill = "white", size = 1.7
+    ) +
     layout$facets +
     scale("x", layout$ticks) +
     colour_scale(analysis, legend = FALSE) +
@@ -173,42 +179,52 @@ add_note <- function(plot, note) {
   if (is.null(plot)) NULL else sized(plot, figure$height, c(figure$note, note))
 }
 
+# A quantile of every cell that has at least `fewest` times, with its interval if it has one.
+quantile_rows <- function(summary, name, label, fewest) {
+  column <- \(part) summary[[paste0(name, part, "_ms")]]
+  tibble(
+    cell = summary$cell, statistic = label, estimate = column(""),
+    bounded = summary$timed >= samples_needed(compared[[name]]),
+    low = ifelse(bounded & column("_low") > 0, column("_low"), estimate),
+    high = ifelse(bounded, column("_high"), estimate)
+  )[summary$timed >= fewest, ]
+}
+
 #' The median and p95 of every cell, with 95% intervals.
 plot_quantiles <- function(analysis) {
-  summary <- analysis$summary
-  data <- bind_rows(imap(c(median = "Median", p95 = "95th percentile"), function(label, name) {
-    column <- \(part) summary[[paste0(name, part, "_ms")]]
-    bounded <- summary$timed >= samples_needed(compared[[name]])
-    tibble(
-      cell = summary$cell, statistic = label, estimate = column(""),
-      low = ifelse(bounded, column("_low"), estimate), high = ifelse(bounded, column("_high"), estimate)
-    )[summary$timed >= if (name == "p95") 20 else 1, ]
-  }))
+  data <- bind_rows(
+    quantile_rows(analysis$summary, "median", "Median", 1),
+    quantile_rows(analysis$summary, "p95", "95th percentile", 20)
+  )
   if (!any(is.finite(data$estimate))) {
     return(NULL)
   }
-  open <- any(is.infinite(data$high))
-  beyond <- any(is.infinite(data$estimate))
   limit <- analysis$cells$deadline_ms[data$cell]
-  data <- mutate(
-    data,
-    statistic = in_order(statistic), low = ifelse(low > 0, pmin(low, limit, na.rm = TRUE), estimate),
-    estimate = pmin(estimate, limit, na.rm = TRUE)
-  ) |>
-    filter(is.finite(estimate))
+  beyond <- is.infinite(data$estimate)
+  notes <- c(
+    if (!all(data$bounded)) "A point has no interval where the samples are too few for one.",
+    if (any(is.infinite(data$high))) "An interval that runs to the edge has no upper end.",
+    if (any(beyond & is.na(limit))) "A quantile that falls among unfinished trials is left out.",
+    if (any(beyond & !is.na(limit))) "A quantile beyond the deadline is drawn at the deadline."
+  )
+  data <- data |>
+    mutate(across(c(low, estimate), \(ms) pmin(ms, limit, na.rm = TRUE))) |>
+    filter(is.finite(estimate)) |>
+    mutate(statistic = in_order(statistic))
   title <- time_axis(analysis, if (nlevels(data$statistic) == 1) "median")
-  scale <- \(axis, most) log_scale(axis, title, c(data$low, data$high, data$estimate), most)
-  add_note(draw_cells(analysis, data, scale), c(
-    if (open) "An interval that runs to the edge has no upper end.",
-    if (beyond && anyNA(limit)) "A quantile that falls among unfinished trials is left out.",
-    if (beyond && !anyNA(limit)) "A quantile beyond the deadline is drawn at the deadline."
-  ))
+  values <- c(data$low, data$high, data$estimate)
+  # Without loss, time is linear in delay, and the slope is what there is to see.
+  straight <- identical(find_sweep(analysis)$column, "delay_ms") &&
+    !any(analysis$cells$loss_pct > 0, na.rm = TRUE)
+  add_note(draw_cells(analysis, data, function(axis, most) {
+    if (straight) linear_scale(axis, title, most) else log_scale(axis, title, values, most)
+  }), notes)
 }
 
 #' The share of trials that succeeded, unless a stray failure is all that there is to see.
 plot_success <- function(analysis) {
   summary <- analysis$summary
-  if (!any(summary$success_pct < 98, na.rm = TRUE) || nrow(summary) == 1) {
+  if (!any(summary$success_pct < 98 & summary$n >= 5, na.rm = TRUE) || nrow(summary) == 1) {
     return(NULL)
   }
   data <- transmute(
@@ -217,68 +233,4 @@ plot_success <- function(analysis) {
     high = success_high_pct
   )
   draw_cells(analysis, data, \(axis, most) linear_scale(axis, "Trials that succeeded (%)", most))
-}
-
-# Rows of arms in bands of networks, with the median on the left and p95 on the right.
-forest <- function(analysis, data, most_rows = 60) {
-  data <- with_labels(data, analysis) |>
-    mutate(statistic = factor(statistic, names(compared), c("At the median", "At p95")))
-  networks <- pick_levels(data$network, most_rows %/% max(n_distinct(data$arm), 3))
-  data <- filter(data, network %in% networks)
-  bands <- if (nlevels(data$network) > 1) vars(network) else vars()
-  rows <- nrow(distinct(data, network, arm))
-  lines <- max(ceiling(nchar(networks) / 16))
-  list(
-    data = data,
-    parts = list(
-      facet_grid(bands, vars(statistic), scales = "free", space = "free_y", labeller = wrapped(18)),
-      colour_scale(analysis, legend = FALSE), labs(y = NULL), theme_report(),
-      theme(strip.text.y = element_text(angle = 0, hjust = 0), panel.spacing.y = unit(3, "pt"))
-    ),
-    height = rows_height(max(rows, lines * length(networks)) + 0.4 * length(networks)),
-    note = left_out(networks, analysis$cells$network)
-  )
-}
-
-#' What each arm adds to its baseline, with the margin and the verdict.
-plot_differences <- function(analysis) {
-  data <- filter(
-    analysis$verdict, statistic %in% names(compared), verdict != "too few samples", is.finite(added_ms)
-  )
-  if (nrow(data) == 0) {
-    return(NULL)
-  }
-  layout <- forest(analysis, data)
-  data <- layout$data
-  plot <- ggplot(data, aes(added_ms, upwards(arm), colour = colour)) +
-    geom_linerange(aes(xmin = -margin_ms, xmax = margin_ms), colour = "#e0e0e0", linewidth = 4) +
-    geom_vline(xintercept = 0, colour = muted, linewidth = 0.3) +
-    geom_linerange(aes(xmin = low_ms, xmax = high_ms), linewidth = 0.5) +
-    geom_point(aes(shape = verdict), fill = "white", size = 1.8) +
-    signed_scale(
-      paste("Added", analysis$metric_name, "(ms)"), c(data$added_ms, data$low_ms, data$high_ms),
-      data$margin_ms
-    ) +
-    scale_shape_manual(values = c(real = 16, negligible = 22, undecided = 4), limits = force) +
-    layout$parts
-  sized(plot, layout$height, layout$note)
-}
-
-#' How many times as fast each run is as the first.
-plot_speedups <- function(analysis) {
-  data <- filter(analysis$speedups, is.finite(speedup), speedup > 0)
-  if (nrow(data) == 0) {
-    return(NULL)
-  }
-  layout <- forest(analysis, mutate(data, low = coalesce(low, speedup), high = coalesce(high, speedup)))
-  first <- enumerate(unique(analysis$cells$run[data$reference]))
-  plot <- ggplot(layout$data, aes(speedup, upwards(arm), colour = colour)) +
-    geom_vline(xintercept = 1, colour = muted, linewidth = 0.3) +
-    geom_linerange(aes(xmin = low, xmax = high), linewidth = 0.5) +
-    geom_point(size = 1.8) +
-    log_scale("x", paste("Speed-up over", first), c(1, layout$data$low, layout$data$high), 5) +
-    layout$parts
-  sized(plot, layout$height, if (n_distinct(layout$data$network) < n_distinct(analysis$cells$network[data$cell])) {
-    "Some networks are left out; the table has them all."
-  })
 }

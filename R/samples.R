@@ -65,7 +65,8 @@ take_samples <- function(results, metric, role = "sample") {
     }
   }
   status <- trials$status[rows]
-  tibble(row = rows, cell, unit, blocked, status, time_ms = censored(trials[[metric]][rows], status))
+  time_ms <- censored(trials[[metric]][rows], status)
+  tibble(row = rows, cell, unit, blocked, status, time_ms)
 }
 
 # The samples with more of their trials' columns. Copying only these keeps large runs in memory.

@@ -39,6 +39,7 @@ summarise_cells <- function(analysis) {
   samples$other_ms <- censored(samples[[other]], samples$status)
   if (all(is.na(samples[[other]])) && any(samples$status == "ok")) samples$other_ms <- NA_real_
   samples$bytes <- wire_bytes(analysis$trials)[samples$row]
+  samples$handshake_bytes <- or_else(analysis$trials[["handshake_bytes"]][samples$row], NA_real_)
 
   measured <- samples |>
     group_by(cell) |>
@@ -57,7 +58,7 @@ summarise_cells <- function(analysis) {
       other_p95_ms = known_quantile(other_ms, 0.95),
       median_bytes = known_quantile(bytes[status == "ok"], 0.5),
       p95_bytes = known_quantile(bytes[status == "ok"], 0.95),
-      across(all_of(wire[3:6]), \(x) known_quantile(x[status == "ok"], 0.5))
+      across(c(bytes_up:packets_down, handshake_bytes), \(x) known_quantile(x[status == "ok"], 0.5))
     )
   names(measured) <- sub("^other", sub("_ms$", "", other), names(measured))
   tibble(cell = cells$cell, metric = analysis$metric) |>

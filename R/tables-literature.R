@@ -17,7 +17,7 @@ table_spread <- function(analysis) {
     `Q3 (ms)` = format_number(q3_ms), `p95 (ms)` = format_number(p95_ms),
     `Max (ms)` = format_number(max_ms),
     `99% interval of the mean (ms)` = format_interval(mean_low99_ms, mean_high99_ms),
-    "Time per byte (\u00b5s)" := format_number(us_per_byte)
+    `Microseconds a byte` = format_number(us_per_byte)
   )
 }
 
@@ -27,8 +27,8 @@ table_levene <- function(analysis) {
   rest <- varying(cells, setdiff(analysis$factors$arm, algorithm))
   cell_table(
     analysis, levene_tests(analysis),
-    Among = describe(cells, rest, "all arms")[cell], Arms = format_count(arms), `F` = format_number(f),
-    `Levene p` = format_p(levene_p),
+    Among = describe(cells, rest, "all arms")[cell], Arms = format_count(arms),
+    `F` = format_number(f), `Levene p` = format_p(levene_p),
     labels = 1, by = "network", factors = setdiff(factor_columns(analysis), algorithm)
   )
 }

@@ -35,14 +35,16 @@ table_summary <- function(analysis) {
     column <- \(part) analysis$summary[[paste0(name, part, "_ms")]]
     needed <- samples_needed(quantiles[[name]])
     timed <- analysis$summary$timed
-    interval <- ifelse(is.infinite(column("")), no_value, format_interval(column("_low"), column("_high")))
+    interval <- format_interval(column("_low"), column("_high"))
+    interval[is.infinite(column("_low"))] <- no_value
     with_interval(
       format_time(column(""), deadline),
       ifelse(timed > 0 & timed < needed, paste("needs", needed), interval)
     )
   }
-  other <- sub("_ms$", "", setdiff(names(metric_names), analysis$metric))
-  other_title <- c(handshake = "Handshake", total = "Last byte")[[other]]
+  other <- function(name) {
+    format_time(or_else(analysis$summary[[paste0(name, "_ms")]], NA), deadline)
+  }
   with_p99 <- any(analysis$summary$timed >= samples_needed(0.99))
   cell_table(
     analysis, analysis$summary,
@@ -50,15 +52,17 @@ table_summary <- function(analysis) {
     `Median (ms)` = quantile_text("median"), `p95 (ms)` = quantile_text("p95"),
     `p99 (ms)` = if (with_p99) quantile_text("p99") else "",
     `Restricted mean (ms)` = with_interval(
-      format_number(restricted_mean_ms), format_interval(restricted_mean_low_ms, restricted_mean_high_ms)
+      format_number(restricted_mean_ms),
+      format_interval(restricted_mean_low_ms, restricted_mean_high_ms)
     ),
-    "{other_title}, median (ms)" := format_time(.data[[paste0(other, "_median_ms")]], deadline),
-    "{other_title}, p95 (ms)" := format_time(.data[[paste0(other, "_p95_ms")]], deadline)
+    `Handshake (ms): median` = other("handshake_median"),
+    `Handshake (ms): p95` = other("handshake_p95"),
+    `Last byte (ms): median` = other("total_median"), `Last byte (ms): p95` = other("total_p95")
   )
 }
 
 table_outcomes <- function(analysis) {
-  data <- select(filter(analysis$summary, n > 0), cell, n, ok, timeouts, failures, ends_with("_pct"))
+  data <- filter(analysis$summary, n > 0) |> select(cell, n, ok:failures, ends_with("_pct"))
   if (sum(data$n - data$ok) == 0 && !any(data$retransmission_pct > 0, na.rm = TRUE)) {
     return(NULL)
   }
@@ -91,20 +95,17 @@ comparison_table <- function(analysis, data, ..., labels = 0) {
   if (nrow(data) == 0) {
     return(NULL)
   }
-  data <- with_columns(data, c("added_rtt", "added_bytes"))
   sides <- imap(c(median = "Median", p95 = "p95"), function(title, name) {
-    rows <- filter(data, statistic == name)
-    setNames(tibble(
-      added_text(rows), format_signed(rows$added_rtt, 2, 1), format_signed(rows$added_bytes, decimals = 0),
-      as.character(rows$verdict)
-    ), paste0(title, c(": added ms", ": in RTTs", ": bytes", ": verdict")))
+    rows <- with_columns(filter(data, statistic == name), c("added_rtt", "added_bytes"))
+    side <- tibble(
+      `added ms` = added_text(rows),
+      `in RTTs` = format_signed(ifelse(is.finite(rows$added_rtt), rows$added_rtt, NA), 2, 1),
+      bytes = format_signed(rows$added_bytes, decimals = 0), verdict = as.character(rows$verdict)
+    )
+    if (name == "median" || !all(is.na(rows$p))) setNames(side, paste0(title, ": ", names(side)))
   })
   rows <- cell_table(analysis, filter(data, statistic == "median"), ..., labels = labels)
-  new_table(
-    cell_table(analysis, select(data, !where(is.numeric) | !any_of(c("added_rtt", "added_bytes")) |
-      where(\(x) !all(is.na(x)))), statistic)$data,
-    bind_cols(rows$shown, unname(sides)), rows$labels
-  )
+  new_table(cell_table(analysis, data)$data, bind_cols(rows$shown, unname(sides)), rows$labels)
 }
 
 table_verdict <- function(analysis) {
@@ -131,27 +132,30 @@ table_mean_differences <- function(analysis) {
 table_speedups <- function(analysis) {
   data <- analysis$speedups
   cells <- analysis$cells
-  ratio <- \(rows) with_interval(format_number(rows$speedup), format_interval(rows$low, rows$high))
+  ratio <- function(name) {
+    rows <- filter(data, statistic == name)
+    with_interval(format_number(rows$speedup), format_interval(rows$low, rows$high))
+  }
   table <- cell_table(
     analysis, filter(data, statistic == "median"),
     Against = as.character(cells$run[reference]), `Its median (ms)` = format_time(reference_ms),
-    `Median (ms)` = format_time(time_ms), `Speed-up at the median` = ratio(filter(data, statistic == "median")),
-    `Speed-up at p95` = ratio(filter(data, statistic == "p95")), labels = 1
+    `Median (ms)` = format_time(time_ms),
+    `Speed-up: median` = ratio("median"), `Speed-up: p95` = ratio("p95"), labels = 1
   )
-  new_table(cell_table(analysis, data, statistic)$data, table$shown, table$labels)
+  new_table(cell_table(analysis, data)$data, table$shown, table$labels)
 }
 
 table_layers <- function(analysis, layers = layer_statistics(analysis)) {
-  titles <- c(layer_names, total_ms = "End to end")
+  titles <- c(layer_names(analysis), total_ms = "End to end")
   versus <- \(x, cell) ifelse(analysis$cells$baseline[cell] == cell, no_value, x)
   cell_table(
     analysis, layers,
     Layer = unname(titles[layer]), `Mean (ms)` = format_number(mean_ms),
     `p50 (ms)` = format_number(p50_ms), `p90 (ms)` = format_number(p90_ms),
     `p95 (ms)` = format_number(p95_ms), `p99 (ms)` = format_number(p99_ms),
-    "Glass's \u0394" := versus(format_signed(glass_delta, decimals = 2), cell),
-    `Overhead factor, p50` = versus(format_number(factor_p50), cell),
-    `Overhead factor, p95` = versus(format_number(factor_p95), cell), labels = 1
+    `Glass's delta` = versus(format_signed(glass_delta, decimals = 2), cell),
+    `Overhead factor: p50` = versus(format_number(factor_p50), cell),
+    `Overhead factor: p95` = versus(format_number(factor_p95), cell), labels = 1
   )
 }
 
@@ -192,9 +196,10 @@ table_tunnels <- function(analysis) {
 
 table_traffic <- function(analysis) {
   arm_table(
-    analysis, select(leanest_cells(analysis), cell, median_bytes, bytes_up:packets_down),
+    analysis, select(leanest_cells(analysis), cell, median_bytes, bytes_up:handshake_bytes),
     Bytes = format_count(median_bytes),
     `Bytes up` = format_count(bytes_up), `Bytes down` = format_count(bytes_down),
+    `Bytes of the handshake` = format_count(handshake_bytes),
     `Packets up` = format_count(packets_up), `Packets down` = format_count(packets_down)
   )
 }
@@ -203,13 +208,16 @@ table_costs <- function(analysis) {
   costs <- analysis$costs
   arm_table(
     analysis, costs[rowSums(!is.na(costs[cost_columns])) > 0, ],
-    `Client CPU (ms)` = format_number(client_cpu_ms), `Server CPU (ms)` = format_number(server_cpu_ms),
-    `Client peak (KB)` = format_count(client_peak_kb), `Server peak (KB)` = format_count(server_peak_kb),
-    `Crypto (ms)` = format_number(crypto_ms), `Crypto's share` = format_pct(crypto_pct),
-    `Hello (B)` = format_count(hello_bytes), `Key share (B)` = format_count(key_share_bytes),
-    `Public key (B)` = format_count(public_key_bytes),
-    `Ciphertext (B)` = format_count(ciphertext_bytes),
-    `Certificate (B)` = format_count(certificate_bytes), `Signature (B)` = format_count(signature_bytes)
+    `CPU (ms): client` = format_number(client_cpu_ms),
+    `CPU (ms): server` = format_number(server_cpu_ms),
+    `Peak memory (KB): client` = format_count(client_peak_kb),
+    `Peak memory (KB): server` = format_count(server_peak_kb),
+    `Cryptography: ms` = format_number(crypto_ms), `Cryptography: share` = format_pct(crypto_pct),
+    `Bytes: hello` = format_count(hello_bytes), `Bytes: key share` = format_count(key_share_bytes),
+    `Bytes: public key` = format_count(public_key_bytes),
+    `Bytes: ciphertext` = format_count(ciphertext_bytes),
+    `Bytes: certificates` = format_count(certificate_bytes),
+    `Bytes: signature` = format_count(signature_bytes)
   )
 }
 
@@ -220,8 +228,9 @@ table_levels <- function(analysis) {
   }
   new_table(data, transmute(
     data,
-    Network = if (nlevels(network) > 1) as.character(network) else "", Setting = as.character(variant),
-    Level = level, Kind = kind, Algorithms = format_count(algorithms),
+    Network = if (nlevels(network) > 1) as.character(network) else "",
+    Setting = as.character(variant), Level = level, Kind = kind,
+    Algorithms = format_count(algorithms),
     `Fastest (ms)` = with_interval(format_time(fastest_ms), as.character(fastest)),
     `Middle (ms)` = format_time(middle_ms),
     `Slowest (ms)` = with_interval(format_time(slowest_ms), as.character(slowest))

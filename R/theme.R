@@ -63,11 +63,18 @@ shape_scale <- function(legend = TRUE, labels = NULL) {
   )
 }
 
-# A legend with as many columns as its longest label leaves room for.
+# As many columns as the labels leave room for.
+legend_columns <- function(labels) {
+  widths <- nchar(as.character(labels)) + 6
+  if (sum(widths) <= 100) max(length(labels), 4) else max(100 %/% max(widths), 1)
+}
+
 legend_of <- function(labels, ...) {
-  width <- max(nchar(as.character(labels)), 8) + 6
-  fits <- sum(nchar(as.character(labels)) + 6) <= 95
-  guide_legend(ncol = if (fits) max(length(labels), 4) else max(95 %/% width, 1), byrow = TRUE, ...)
+  guide_legend(ncol = legend_columns(labels), byrow = TRUE, ...)
+}
+
+legend_height <- function(labels) {
+  0.18 * ceiling(length(labels) / legend_columns(labels))
 }
 
 with_labels <- function(data, analysis) {

@@ -56,7 +56,8 @@ check_control <- function(control, cells) {
   apart <- filter(tested, verdict == "real") |> arrange(p_holm)
   if (nrow(apart) == 0) {
     return(check(
-      "control", "passed", "A second copy of the baseline shows no difference beyond the margin on ",
+      "control", "passed",
+      "A second copy of the baseline shows no difference beyond the margin on ",
       count_of(n_distinct(tested$cell), "network"), "."
     ))
   }
@@ -68,7 +69,7 @@ check_control <- function(control, cells) {
   )
 }
 
-# Each solo beside the sample that it repeats.
+# Each solo beside the sample that it repeats, unless neither finished and they agree by default.
 solo_pairs <- function(analysis) {
   trials <- analysis$trials
   solo <- which(trials$role == "solo" & !is.na(trials$solo_of))
@@ -83,7 +84,7 @@ solo_pairs <- function(analysis) {
     lanes_ms = time(laned), solo_ms = time(solo),
     equal_drops = trials$drops_up[solo] == trials$drops_up[laned] &
       trials$drops_down[solo] == trials$drops_down[laned]
-  )[!is.na(laned), ] |>
+  )[!is.na(laned) & (trials$status[solo] == "ok" | trials$status[laned] == "ok"), ] |>
     filter(is.finite(lanes_ms), is.finite(solo_ms))
 }
 
@@ -129,7 +130,7 @@ compare_lanes <- function(analysis) {
 
 check_lanes <- function(rules, run) {
   if (nrow(rules) == 0) {
-    reason <- if (isTRUE(setting(run, "lanes") == 1)) "ran one at a time" else "have no solo repeats"
+    reason <- if (setting(run, "lanes", 0) == 1) "ran one at a time" else "lack solo repeats"
     return(check("lanes", "not checked", "The trials ", reason, "."))
   }
   outcome <- intersect(outcomes, rules$outcome)[1]
@@ -199,14 +200,14 @@ check_network <- function(run) {
 # The limits for noise are the run's own: it records a warning when one is passed.
 check_noise <- function(run) {
   noise <- \(name) pluck(run, "noise", name, .default = NA)
+  stolen <- noise("steal_pct")
   bind_rows(
     if (is.na(noise("other_cpu_pct"))) {
       check("host", "not checked", "The host's load was not recorded.")
     } else {
       check(
-        "host", "passed", "Other processes used ", format_pct(noise("other_cpu_pct")), " of the CPU",
-        if (!is.na(noise("steal_pct"))) paste(" and the hypervisor", format_pct(noise("steal_pct"))),
-        "."
+        "host", "passed", "Other processes used ", format_pct(noise("other_cpu_pct")),
+        " of the CPU", if (!is.na(stolen)) paste(" and the hypervisor", format_pct(stolen)), "."
       )
     },
     if (!is.na(noise("link_late_max_ms"))) {

@@ -141,6 +141,14 @@ def test_the_r_functions_load_in_a_session_from_the_path_that_help_gives(rendere
     assert done.stdout == "5"
 
 
+def test_a_timeline_is_drawn_beside_its_packets(tmp_path):
+    packets = tmp_path / "trial-7.csv"
+    packets.write_text("sent_ms,arrived_ms,direction,bytes,label,fate\n0,,up,74,SYN,lost\n")
+    figure = report.timeline_figure(packets, MARKUP, tmp_path / "trial-7")
+    assert figure.read_bytes().startswith(b"\x89PNG")
+    assert figure.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+
+
 @pytest.mark.skipif(not TIMINGS.is_dir(), reason=f"the published timings are not in {TIMINGS}")
 def test_the_published_statistics_come_out_of_import_and_report(tmp_path):
     folders = []

@@ -1,3 +1,5 @@
+# Compiling functions that run a few times takes longer than it saves.
+invisible(compiler::enableJIT(0))
 source(file.path("..", "..", "reports", "load.R"))
 
 # The tests see what the code sees: its imports, and the functions that it does not export.

@@ -19,7 +19,7 @@ test_that("the restricted mean counts a timeout as the deadline, and is unknown 
 test_that("a rate of independent trials has the exact binomial interval", {
   for (hits in c(0, 7, 50)) {
     found <- rate_interval(seq_len(50) <= hits)
-    expect_equal(c(found$low, found$high), 100 * c(stats::binom.test(hits, 50)$conf.int), tolerance = 0.02)
+    expect_equal(c(found$low, found$high), 100 * c(stats::binom.test(hits, 50)$conf.int))
   }
 })
 
@@ -33,7 +33,8 @@ test_that("the bootstrap's shortcut gives the quantiles of really drawn blocks",
 })
 
 test_that("resampling leaves the session's random numbers alone", {
-  expect_equal(with_seed(5, c(block_weights(3)[0], stats::runif(1))), with_seed(5, stats::runif(1)))
+  after <- with_seed(5, c(block_weights(3)[0], stats::runif(1)))
+  expect_equal(after, with_seed(5, stats::runif(1)))
 })
 
 test_that("numbers are written with three digits and separated thousands", {

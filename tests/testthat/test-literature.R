@@ -39,7 +39,8 @@ test_that("Welch, Levene and the 99% interval agree with R's own tests", {
 
 test_that("a slope is least squares over the cells' means", {
   means <- stats::aggregate(handshake_ms ~ loss_pct, filter(finished, group == "x25519"), mean)
-  expect_equal(fit_slopes(analysis)$mean_slope[1], stats::lm(handshake_ms ~ loss_pct, means)$coef[[2]])
+  line <- stats::lm(handshake_ms ~ loss_pct, means)
+  expect_equal(fit_slopes(analysis)$mean_slope[1], line$coefficients[["loss_pct"]])
 })
 
 test_that("Glass's delta, the overhead factor and the overhead share follow their definitions", {

@@ -51,7 +51,8 @@ test_that("a sweep of many arms gets a small panel for each", {
 })
 
 test_that("a factor that pqshake never heard of becomes the axis", {
-  trials <- mutate(only_samples(losses = 1:3, samples = 20), hops = loss_pct, loss = NA, loss_pct = NA)
+  trials <- only_samples(losses = 1:3, samples = 20) |>
+    mutate(hops = loss_pct, loss = NA, loss_pct = NA)
   analysis <- analysed(trials, design = list(network_factors = list("hops")))
   expect_equal(find_sweep(analysis)$title, "Hops")
   expect_equal(levels(analysis$cells$network), paste("hops", 1:3))

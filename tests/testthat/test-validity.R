@@ -63,17 +63,3 @@ test_that("rows that were deleted from a finished run are missed", {
   kept <- trials[-which(trials$role == "sample")[1:3], ]
   expect_match(failed_checks(analysed(kept, design = list(samples = 100))), "3 planned trials")
 })
-
-test_that("an open loop that falls behind its offered rate fails", {
-  loaded <- function(rate) {
-    trials |>
-      filter(role == "sample", loss_pct == 0) |>
-      group_by(group, block) |>
-      mutate(load_per_s = 100, start_s = 10 * cur_group_id() + row_number() / rate, late_ms = 0.2) |>
-      analysed(design = list(paired = FALSE, network_factors = list("load_per_s")))
-  }
-  expect_equal(outcome(loaded(100), "load"), "passed")
-  behind <- loaded(80)
-  expect_equal(behind$load$achieved_per_s, c(80, 80))
-  expect_equal(outcome(behind, "load"), "failed")
-})
