@@ -67,5 +67,5 @@ def test_a_worker_with_another_stack_is_refused():
 
 
 def test_a_wrong_address_is_bad_input(tmp_path):
-    done = pqshake("run", "loss", "--cluster", "nonsense://127.0.0.1:1", cwd=tmp_path)
+    done = pqshake("run", "loss", "--cluster", "tcp://127.0.0.1:no-port", cwd=tmp_path)
     assert (done.returncode, "no Dask scheduler answers" in done.stderr) == (2, True)

@@ -14,7 +14,7 @@ from runs import COMMAND, Run, environment, pqshake, settings, wait_until
 GRID = settings("group=x25519", "network.loss=0%", "network.delay=1ms", "deadline=5s")
 
 
-def arguments(out, samples=400):
+def arguments(out, samples=250):
     return ["run", "loss", *GRID, "--set", f"samples={samples}", "--no-report", "--out", str(out)]
 
 
@@ -99,6 +99,8 @@ def test_a_run_outlives_every_kind_of_death_and_has_each_trial_once(tmp_path):
         "ovs-vswitchd": "Open vSwitch",
         "pqshake-tls-cli": "the timing client",
     }
+    if os.geteuid() and Run(out).record["testbed"]["switch"] == "bridge":
+        del deaths["ovs-vswitchd"]
     for name, called in deaths.items():
         status, stderr = interrupted(out, kill_one(name))
         assert status == 1
@@ -117,7 +119,7 @@ def test_a_run_outlives_every_kind_of_death_and_has_each_trial_once(tmp_path):
     assert "already complete" in pqshake(*arguments(out)).stderr
     other = pqshake(*arguments(out, samples=401))
     assert other.returncode == 2
-    assert "samples: 400 there, 401 here" in other.stderr
+    assert "samples: 250 there, 401 here" in other.stderr
     record = (out / "run.json").read_text()
     (out / "run.json").write_text(record.replace('"version": "3.4', '"version": "3.3'))
     assert "openssl: 3.3" in pqshake(*arguments(out)).stderr

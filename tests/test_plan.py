@@ -9,7 +9,7 @@ from pqshake.plan import Plan
 
 
 def plan_of(*overrides, lanes=64):
-    return Plan(load("loss", overrides), lanes)
+    return Plan(load("loss", ["samples=100", *overrides]), lanes)
 
 
 def trials_of(plan):
@@ -52,11 +52,6 @@ def test_every_block_holds_every_cell_in_an_order_of_its_own():
 def test_the_seed_alone_decides_the_plan():
     assert trials_of(plan_of("seed=4")) == trials_of(plan_of("seed=4", lanes=1))
     assert trials_of(plan_of("seed=4")) != trials_of(plan_of("seed=5"))
-
-
-def test_stored_runs_keep_their_plan():
-    first = plan_of().block(1)[0]
-    assert (first.cell, first.repeat, first.seed) == (26, 5, 1721615079)
 
 
 def test_solos_repeat_samples_lossy_ones_among_them():

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from hypothesis import given
@@ -55,6 +56,16 @@ def test_changed_columns_stop_a_resume_and_keep_the_file(tmp_path):
     with pytest.raises(InputError, match="columns"):
         write(tmp_path, ROWS)
     assert (tmp_path / "trials.csv").read_text() == "trial;error\n1;torn"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+def test_under_sudo_only_the_results_change_owner(tmp_path, monkeypatch):
+    monkeypatch.setenv("SUDO_UID", "4321")
+    (tmp_path / "other").touch()
+    results.write_results(tmp_path, {}, ROWS)
+    results.write_results(tmp_path / "new" / "out", {}, ROWS)
+    kept = {path.name for path in (tmp_path, *tmp_path.rglob("*")) if path.stat().st_uid != 4321}
+    assert kept == {tmp_path.name, "other"}
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):

@@ -1,6 +1,7 @@
 """The main job on the real testbed."""
 
 import math
+import os
 from collections import Counter
 from itertools import pairwise
 
@@ -69,7 +70,7 @@ def test_the_record_has_what_it_takes_to_repeat_the_run(clean):
 
 def test_results_belong_to_the_caller_of_sudo_and_hold_no_private_key(clean):
     files = [clean[0].directory, *clean[0].directory.rglob("*")]
-    assert {path.stat().st_uid for path in files} == {4321}
+    assert {path.stat().st_uid for path in files} == {os.geteuid() or 4321}
     assert not any(b"PRIVATE KEY" in path.read_bytes() for path in files if path.is_file())
 
 

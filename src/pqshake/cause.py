@@ -16,7 +16,7 @@ UNKNOWN = "unknown"
 
 _ENOUGH = 0.4  # of the excess
 _RTO_LEAST_MS = 195  # TCP's is 200 ms, in whole ticks
-_DELAYED_ACK_MS = 30
+_DELAYED_ACK_MS = 15  # QUIC waits up to 25 ms, and TCP 40
 _REACTION_MS = 1.0  # how soon a kernel answers a packet
 _AMPLIFICATION = 3
 _DATAGRAM = 1500
@@ -248,10 +248,9 @@ def _window_waits(evidence: Evidence, expected: Expectation) -> Iterator[Finding
             if earlier.arrived_ms is None or later.label == "retransmission":
                 continue
             idle_ms = later.sent_ms - (earlier.arrived_ms - one_way_ms)
-            prompt = (
-                later.sent_ms - _heard_ms(later, evidence) <= _REACTION_MS + expected.rtt_ms / 20
-            )
-            if idle_ms < expected.rtt_ms / 4 or not prompt:
+            if idle_ms <= expected.rtt_ms / 4 or not expected.rtt_ms:
+                continue
+            if later.sent_ms - _heard_ms(later, evidence) > _REACTION_MS + expected.rtt_ms / 20:
                 continue
             if _is_new_flight(earlier, later, evidence, tcp):
                 continue
@@ -324,12 +323,10 @@ def _host_time(evidence: Evidence, expected: Expectation) -> Iterator[Finding]:
     for silence in _silences(evidence):
         packet = silence.packet
         bare = packet and (
-            not packet.carries_data or (packet.label == "1-RTT" and packet.payload < 60)
+            packet.label == "ACK" or (packet.label == "1-RTT" and packet.payload < 60)
         )
-        if bare and silence.ms >= _DELAYED_ACK_MS / 2:
-            yield Finding(
-                silence.ms, "delayed ACK" if packet and packet.label == "ACK" else UNKNOWN
-            )
+        if bare and silence.ms >= _DELAYED_ACK_MS:
+            yield Finding(silence.ms, "delayed ACK")
         elif not (packet and packet.label == "retransmission"):
             computing_ms += silence.ms
     yield Finding(computing_ms - expected.compute_ms, "CPU")

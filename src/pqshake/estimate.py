@@ -12,7 +12,7 @@ from pqshake.drivers import driver_for
 from pqshake.experiment import Cell
 from pqshake.scheduler.pacer import Cost
 
-_BASE_MS = {"tls": 2.3, "quic": 3.0, "quic-nginx": 4.0, "openvpn": 25.0}
+_BASE_MS = {"tls": 2.3, "quic": 3, "quic-nginx": 4, "openvpn": 25, "primitive": 1, "command": 15}
 # By a word in the name: milliseconds a handshake at NIST levels 1, 3 and 5.
 _EXTRA_MS = {
     "hqc": (17, 48, 87),
@@ -58,6 +58,11 @@ def _cpu_s(arm: Arm) -> float:
 def warm_up_s(arm: Arm) -> float:
     """Return the time that an arm takes before and after its samples."""
     return 0.2 + 8 * _cpu_s(arm)
+
+
+def local_s(arm: Arm, samples: int) -> float:
+    """Return the time of an arm that uses no network. An operation is a third of a handshake's."""
+    return samples * (_BASE_MS[arm.protocol] + sum(map(_extra_ms, arm.uses())) / 3) / 1000
 
 
 def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:

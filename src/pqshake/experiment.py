@@ -169,7 +169,7 @@ def _aimed_at_target(cells: Sequence[Cell], settings: Settings) -> list[Cell]:
         for key, setting in table.items():
             ours = key in Arm.model_fields and key not in ("group", "signature", "stack")
             same = ours and all(getattr(c.arm, key) == getattr(Arm(), key) for c in cells)
-            if key.startswith(_NETWORK) or (ours and not same):
+            if key.startswith(_NETWORK) or key == "ramp" or (ours and not same):
                 raise setting.error("a target is a TLS server on the real network; remove this key")
     return [
         Cell(

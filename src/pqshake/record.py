@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from pqshake import __version__, machine, results
+from pqshake.arm import Arm
 from pqshake.design import Design
 from pqshake.errors import InputError
 from pqshake.experiment import Experiment
 from pqshake.factors import flatten
+from pqshake.network.link import Link
+from pqshake.network.model import Network
 from pqshake.stack import Stack
 
 
@@ -36,29 +39,35 @@ def new_record(experiment: Experiment, stack: Stack, **design: object) -> dict[s
 
 
 def fingerprint(experiment: Experiment) -> str:
-    """Digest all that decides the trials, however it was spelt, and the files that it names."""
+    """Digest all that decides the trials, however it was spelt, and the files that it names.
+
+    Defaults are left out, so that a new factor does not change the digest of a stored run.
+    """
     options = experiment.options
-    digest = hashlib.sha256(
-        repr(
-            (
-                options.seed,
-                options.deadline,
-                options.ramp,
-                str(options.target),
-                experiment.baseline_cells,
-            )
-        ).encode()
+    digest = hashlib.sha256()
+
+    def add(*facts: object) -> None:
+        digest.update(json.dumps(facts, sort_keys=True).encode())
+
+    add(
+        options.seed, options.deadline, options.ramp, str(options.target), experiment.baseline_cells
     )
+    places = {network: place for place, network in enumerate(experiment.networks)}
+    arms = {arm: _unusual(arm.columns(), Arm().columns()) for arm in experiment.arms}
     for cell in experiment.cells:
-        network = cell.network
-        links = network.links(network.layout)
-        traces = [
-            side.trace.sha256 for link in links for side in (link.up, link.down) if side.trace
-        ]
-        factors = [cell.arm.columns(), network.columns(), [link.columns() for link in links]]
-        facts = [factors, traces, network.topology.sha256, experiment.samples_of(network)]
-        digest.update(json.dumps(facts).encode())
+        add(arms[cell.arm], places[cell.network])
+    for network in places:
+        layout = network.layout
+        add(_unusual(network.columns(), Network.of({}).columns()), experiment.samples_of(network))
+        add(layout.backend, sorted(layout.routes.items()))
+        for link in network.links(layout):
+            traces = [side.trace and side.trace.sha256 for side in (link.up, link.down)]
+            add(_unusual(link.columns(), Link().columns()), traces)
     return digest.hexdigest()
+
+
+def _unusual(columns: Mapping[str, object], usual: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in columns.items() if value != usual.get(key)}
 
 
 def add_facts(record: dict[str, Any], facts: Mapping[str, Any]) -> None:

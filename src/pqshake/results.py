@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pqshake import units
+from pqshake.capture import CAPTURE_FILE, KEYS_FILE
 from pqshake.errors import InputError, RunError
 
 FORMAT_VERSION = 1
@@ -119,7 +120,7 @@ def write_results(directory: Path, run: Mapping[str, Any], rows: Iterable[Row]) 
 
 
 def give_to_caller(path: Path) -> None:
-    """Under sudo, make a directory and its contents the caller's."""
+    """Under sudo, make a file, or a directory and its contents, the caller's."""
     if os.geteuid() != 0 or not os.environ.get("SUDO_UID", "").isdigit():
         return
     owner = int(os.environ["SUDO_UID"]), int(os.environ.get("SUDO_GID", -1))
@@ -188,4 +189,6 @@ class TrialLog:
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
-        give_to_caller(self._directory)
+        # The directory may be one like /tmp, which has other owners' files.
+        for name in (RUN_FILE, TRIALS_FILE, CAPTURE_FILE, KEYS_FILE):
+            give_to_caller(self._directory / name)

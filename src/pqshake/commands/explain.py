@@ -45,7 +45,8 @@ def command(directory: Path, number: int, out: Path | None) -> None:
         _write_csv(stem.with_suffix(".csv"), replayed.packets)
     console.out.print(f"Capture: {stem.with_suffix('.pcapng')}", soft_wrap=True)
     figure = report.timeline_figure(stem.with_suffix(".csv"), title, stem)
-    results.give_to_caller(stem.parent)
+    for path in stem.parent.glob(f"{stem.name}.*"):
+        results.give_to_caller(path)
     console.out.print(f"Figure: {figure}", soft_wrap=True)
 
 

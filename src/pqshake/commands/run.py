@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from pqshake import console, results, run, stack
+from pqshake import console, estimate, results, run, stack
 from pqshake.commands import _options
 from pqshake.errors import InputError, RunError
 from pqshake.experiment import Experiment, load
@@ -63,8 +63,9 @@ def command(
         from pqshake import local
 
         if dry_run:
-            cells = len(experiment.cells)
-            console.out.print(f"{cells:,} cells, {cells * experiment.options.samples:,} trials")
+            cells, samples = len(experiment.cells), experiment.options.samples
+            time = console.duration(sum(estimate.local_s(arm, samples) for arm in experiment.arms))
+            console.out.print(f"{cells:,} cells, {cells * samples:,} trials, about {time}")
             return
         directory = out or _new_directory(experiment)
         local.run(experiment, directory)
@@ -170,9 +171,6 @@ def _report(directory: Path, *, skip: bool) -> None:
         return
     from pqshake import report
 
-    try:
-        page = report.render([directory])
-    finally:
-        results.give_to_caller(directory)
+    page = report.render([directory])
     report.print_summary(page.parent)
     console.out.print(f"Report: {page}", soft_wrap=True)

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any, TypeVar
 
 from pqshake.arm import Arm
+from pqshake.drivers.base import Outcome
 from pqshake.experiment import Cell, Experiment
 from pqshake.plan import Trial
 from pqshake.scheduler import usage
@@ -45,9 +46,6 @@ class Sweep:
         self._bench.bed.processes.background(task)
         return task
 
-    async def _finish(self) -> None:
-        await asyncio.gather(*self._running)
-
     async def _record(self, result: Result, **extra: object) -> None:
         self._emit("row", await self._bench.row(result, self._costs[result.cell.arm]) | extra)
 
@@ -60,7 +58,7 @@ class Sweep:
                 self._durations_s[trial.cell] = cost.duration_s(cell.network.route())
             lane = await pacer.admit(cost.cpu_s, self._durations_s[trial.cell])
             self._start(self._in_lane(trial, cell, cost, pacer, lane))
-        await self._finish()
+        await asyncio.gather(*self._running)
 
     async def _in_lane(
         self, trial: Trial, cell: Cell, cost: Cost, pacer: Pacer, lane: Lane
@@ -100,11 +98,15 @@ class Sweep:
                 await self._in_rounds(batch, network.clients)
 
     async def _in_rounds(self, trials: Sequence[Trial], clients: int) -> None:
-        """Start every client at once, and again when the last has ended."""
+        """Start every client at once, and again when the last has ended.
+
+        A round's rows are made after it, so that a resumed run has no round with fewer clients.
+        """
         for _, together in groupby(trials, lambda trial: (trial.repeat - 1) // clients):
-            for trial in together:
-                self._start(self._on_shared_links(trial))
-            await self._finish()
+            results = await asyncio.gather(*(self._start(self._attempt(t)) for t in together))
+            rows = (self._bench.row(result, self._costs[result.cell.arm]) for result in results)
+            for row in await asyncio.gather(*rows):
+                self._emit("row", row)
 
     async def _at_rate(self, trials: Sequence[Trial], per_second: float) -> dict[str, Any]:
         """Start trials on a fixed schedule, whether or not the earlier ones have ended."""
@@ -114,24 +116,26 @@ class Sweep:
         for index, trial in enumerate(trials):
             due_ns = first_ns + round(index / per_second * 1e9)
             await _sleep_until(due_ns)
-            started.append(self._start(self._on_shared_links(trial, due_ns)))
+            started.append(self._start(self._arrival(trial, due_ns)))
         await _sleep_until(first_ns + round(len(trials) / per_second * 1e9))
-        results = await asyncio.gather(*started)
+        outcomes = await asyncio.gather(*started)
         after = usage.cpu_seconds(self._bench.bed)
         used = {key: round(after[key] - before[key], 6) for key in after}
-        achieved = usage.achieved_per_s(results, per_second, first_ns)
+        achieved = usage.achieved_per_s(outcomes, per_second, first_ns)
         return {
-            "handshakes": sum(result.outcome.status == "ok" for result in results),
+            "handshakes": sum(outcome.status == "ok" for outcome in outcomes),
             "achieved_per_s": round(achieved, 2),
             **used,
             "limit": usage.limit(used, achieved, per_second),
         }
 
-    async def _on_shared_links(self, trial: Trial, due_ns: int | None = None) -> Result:
-        result = await self._bench.attempt(trial, self._cells[trial.cell], self._deadline_ms)
-        late = {"late_ms": (result.outcome.start_ns - due_ns) // 1000 / 1000} if due_ns else {}
-        await self._record(result, **late)
-        return result
+    async def _attempt(self, trial: Trial) -> Result:
+        return await self._bench.attempt(trial, self._cells[trial.cell], self._deadline_ms)
+
+    async def _arrival(self, trial: Trial, due_ns: int) -> Outcome:
+        result = await self._attempt(trial)
+        await self._record(result, late_ms=(result.outcome.start_ns - due_ns) // 1000 / 1000)
+        return result.outcome
 
 
 def _same_ramp(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:

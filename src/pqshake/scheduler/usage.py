@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
+from pqshake.drivers.base import Outcome
 from pqshake.drivers.costs import cpu_ms
-from pqshake.scheduler.bench import Result
 from pqshake.testbed.bed import Testbed
 
 _KEPT_UP = 0.95  # of the offered rate
@@ -43,16 +43,16 @@ def give_server_a_core(bed: Testbed) -> None:
                 os.sched_setaffinity(int(task.name), [own] if who == "server" else others)
 
 
-def achieved_per_s(results: Sequence[Result], offered_per_s: float, first_ns: int) -> float:
+def achieved_per_s(outcomes: Sequence[Outcome], offered_per_s: float, first_ns: int) -> float:
     """Return the rate of successes, from how far behind their schedule they ended.
 
     Medians of the first and the last tenth keep one slow trial from passing for saturation.
     """
-    ends = sorted(result.outcome.end_ns for result in results if result.outcome.status == "ok")
+    ends = sorted(outcome.end_ns for outcome in outcomes if outcome.status == "ok")
     tenth = len(ends) // 10
     if not tenth:
-        return offered_per_s * len(ends) / len(results)
-    spacing_s = len(results) / len(ends) / offered_per_s
+        return offered_per_s * len(ends) / len(outcomes)
+    spacing_s = len(outcomes) / len(ends) / offered_per_s
     behind_s = [(end_ns - first_ns) / 1e9 - rank * spacing_s for rank, end_ns in enumerate(ends)]
     fallen_s = max(0.0, median(behind_s[-tenth:]) - median(behind_s[:tenth]))
     return (len(ends) - tenth) / ((len(ends) - tenth) * spacing_s + fallen_s)

@@ -1,5 +1,6 @@
 """Before the samples: prove that each arm works, warm its processes, and learn what it costs."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 
@@ -8,6 +9,7 @@ from pqshake.plan import Trial
 from pqshake.results import Row
 from pqshake.scheduler.bench import Bench, Result
 from pqshake.scheduler.pacer import Cost
+from pqshake.target import GENTLE_LOAD
 
 # However short the experiment's deadline, an arm gets this long to show that it works.
 DEADLINE_MS = 10_000.0
@@ -27,6 +29,8 @@ async def warm_up(
     replicas = driver.site.replicas
 
     async def once(index: int) -> Result:
+        if driver.site.target:
+            await asyncio.sleep(1 / GENTLE_LOAD)
         client, server = index % len(bed.clients), index // replicas % len(bed.servers)
         trial = Trial(next(ids), "warmup", 0, 0, 0, 0, client, server)
         result = await bench.attempt(
