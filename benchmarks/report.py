@@ -29,29 +29,31 @@ CASES = (
 )
 
 
-def attempt(rng: random.Random, rank: int, loss: int) -> dict[str, object]:
+HEADER = (
+    "trial,role,solo_of,block,repeat,seed,start_s,host,client,server,protocol,group,signature,auth,"
+    "delay_ms,loss,loss_pct,rate_kbit,error,negotiated_group,negotiated_signature,hello_retry,"
+    "status,cause,handshake_ms,total_ms,tcp_ms,hello_ms,tls_ms,request_ms,response_ms,packets_up,"
+    "packets_down,drops_up,drops_down,bytes_up,bytes_down,client_cpu_ms,link_late_ms\n"
+)
+
+
+def outcome(rng: random.Random, rank: int, loss: int) -> str:
+    """Return a line's columns from `status` on."""
     packets = 10 + rank // 5
-    drops = sum(rng.random() < loss / 100 for _ in range(packets))
-    wait = sum(rng.choice((200, 200, 1000, 3000)) for _ in range(drops))
-    work = (1.5 + rank) * rng.lognormvariate(0, 0.1)
-    layers = {"tcp_ms": 10.1, "hello_ms": work / 4, "tls_ms": 10 + wait + work * 0.75}
-    times = {"handshake_ms": sum(layers.values()), "total_ms": sum(layers.values()) + 10.2}
-    times |= layers | {"request_ms": 0.1, "response_ms": 10.1}
-    finished = times["total_ms"] < DEADLINE_MS
-    return {
-        **{column: round(ms, 4) for column, ms in times.items() if finished},
-        "status": "ok" if finished else "timeout",
-        "cause": ("lost SYN" if wait >= 1000 else "lost server flight") if drops else None,
-        **dict.fromkeys(("packets_up", "packets_down"), packets + drops),
-        **dict.fromkeys(("bytes_up", "bytes_down"), 700 * (packets + drops)),
-        "drops_up": drops,
-        "drops_down": 0,
-        "client_cpu_ms": round(work / 2, 4),
-        "link_late_ms": round(rng.random() / 10, 4),
-    }
+    drops = int(rng.expovariate(1) * packets * loss / 100)
+    wait = sum(rng.choices((200, 200, 1000, 3000), k=drops))
+    work = (1.5 + rank) * (1 + rng.expovariate(10))
+    cause = ("SYN lost" if wait >= 1000 else "server flight lost") if drops else ""
+    handshake = 20 + wait + work
+    times = f"timeout,{cause},,,,,,,"
+    if handshake < DEADLINE_MS:
+        layers = f"10,{work / 4:.4f},{handshake - 10 - work / 4:.4f},0.1,10.1"
+        times = f"ok,{cause},{handshake:.4f},{handshake + 10.2:.4f},{layers}"
+    sent = packets + drops
+    return f"{times},{sent},{packets},{drops},0,{300 * sent},{900 * packets},{work / 2:.4f},0.05\n"
 
 
-def trials(groups: list[str], losses: tuple[int, ...], samples: int) -> Iterator[dict[str, object]]:
+def lines(groups: list[str], losses: tuple[int, ...], samples: int) -> Iterator[str]:
     rng = random.Random(1)
     numbers = count(1)
     arms = [("control", 0, groups[0]), *(("sample", *each) for each in enumerate(groups))]
@@ -60,17 +62,14 @@ def trials(groups: list[str], losses: tuple[int, ...], samples: int) -> Iterator
         seed = rng.getrandbits(63)
         for (role, rank, group), loss in product(arms, losses):
             number = next(numbers)
-            row = attempt(rng, rank, loss) | {
-                **{"trial": number, "block": block, "repeat": repeat, "seed": seed, "role": role},
-                **{"start_s": number / 100, "host": "bench", "client": "c1", "server": "s1"},
-                **{"protocol": "tls", "group": group, "signature": "mldsa65", "auth": "server"},
-                **{"delay_ms": 5, "loss": f"{loss}%", "loss_pct": loss, "hello_retry": False},
-                **{"negotiated_group": group, "negotiated_signature": "mldsa65"},
-            }
-            yield row
+            rest = (
+                f"{block},{repeat},{seed},{number / 100},bench,c1,s1,tls,{group},mldsa65,server,"
+                f"5,{loss}%,{loss},,,{group},mldsa65,false,{outcome(rng, rank, loss)}"
+            )
+            yield f"{number},{role},,{rest}"
             if role == "sample" and solos < SOLOS and rng.random() < 0.02:
                 solos += 1
-                yield row | {"trial": next(numbers), "role": "solo", "solo_of": number}
+                yield f"{next(numbers)},solo,{number},{rest}"
 
 
 def write(directory: Path, size: int, losses: tuple[int, ...], samples: int) -> int:
@@ -85,12 +84,9 @@ def write(directory: Path, size: int, losses: tuple[int, ...], samples: int) -> 
         {"group": group, "client_cpu_ms": 1 + rank / 2, "server_cpu_ms": 1 + rank / 3}
         for rank, group in enumerate(groups)
     ]
-    rows = 0
-    with results.TrialLog(directory) as log:
-        log.begin([*results.COLUMNS, "client_cpu_ms", "link_late_ms"])
-        for row in trials(groups, losses, samples):
-            log.append(row)
-            rows += 1
+    with (directory / results.TRIALS_FILE).open("w") as file:
+        file.write(HEADER)
+        rows = sum(bool(file.write(line)) for line in lines(groups, losses, samples))
     run = {"source": "run", "title": "Benchmark", "complete": True}
     results.write_run(directory, run | {"design": design, "costs": costs})
     return rows
