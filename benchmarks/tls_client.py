@@ -1,15 +1,16 @@
 """What the TLS timing client adds to a bare OpenSSL loop: python benchmarks/tls_client.py
 
 The two take turns against one nginx on loopback, where the client's share of the time is largest.
+The figure is the median ratio within a pair of turns, which the machine's drift does not move.
 """
 
 import asyncio
 import os
 import random
-import statistics
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 
 from pqshake import pki, stack
 from pqshake.arm import Arm
@@ -39,7 +40,9 @@ def compile_bare_client(site: Site) -> Path:
     return program
 
 
-async def medians_ms(site: Site, driver: TlsDriver, program: Path, arm: Arm) -> list[float]:
+async def times_ms(
+    site: Site, driver: TlsDriver, program: Path, arm: Arm
+) -> tuple[list[float], list[float]]:
     credentials, _ = await pki.shared(site.stack, site.work).prepare([arm])
     port, held = driver.nginx.port(arm, 0), credentials[arm]
     command = [program, str(port), arm.group, arm.signature, held.client_trusts, held.host_name]
@@ -56,11 +59,11 @@ async def medians_ms(site: Site, driver: TlsDriver, program: Path, arm: Arm) -> 
         return int(await bare.read_line()) / 1e6
 
     times: dict[object, list[float]] = {time_ours: [], time_bare: []}
-    turns = [time_ours, time_bare] * CONNECTIONS
-    random.Random(1).shuffle(turns)
-    for connect in turns:
-        times[connect].append(await connect())
-    return [statistics.median(each) for each in times.values()]
+    order = random.Random(1)
+    for _ in range(CONNECTIONS):
+        for connect in order.sample([time_ours, time_bare], 2):
+            times[connect].append(await connect())
+    return times[time_ours], times[time_bare]
 
 
 async def main() -> int:
@@ -69,10 +72,10 @@ async def main() -> int:
         driver, program = TlsDriver(site), compile_bare_client(site)
         await driver.start(ARMS)
         for arm in ARMS:
-            ours, bare = await site.processes.guard(medians_ms(site, driver, program, arm))
-            ratios.append(ours / bare)
+            ours, bare = await site.processes.guard(times_ms(site, driver, program, arm))
+            ratios.append(median(a / b for a, b in zip(ours, bare, strict=True)))
             print(
-                f"{arm.group:15} {arm.signature:8} pqshake {ours:.3f} ms, bare {bare:.3f} ms,"
+                f"{arm.group:15} {arm.signature:8} pqshake {median(ours):.3f} ms, bare {median(bare):.3f} ms,"
                 f" ratio {ratios[-1]:.3f} (limit {LIMIT})"
             )
     return int(max(ratios) > LIMIT)
