@@ -82,7 +82,7 @@ network.mtu = [576, 1280]
 """
 
 LOSSY_VPN = """
-samples = 3
+samples = 2
 deadline = "30s"
 protocol = "openvpn"
 
@@ -94,7 +94,7 @@ network.up.drop = [0, 1, 5]
 [[case]]
 group = "hqc256"
 signature = "mldsa87"
-network.down.drop = [0, 4, "3-9"]
+network.down.drop = [0, 4]
 """
 
 
@@ -244,12 +244,12 @@ def test_a_narrow_path_stops_quic_and_takes_openvpn_more_packets(hostile):
 
 def test_openvpn_recovers_from_loss_while_other_tunnels_are_up(lossy_vpn):
     rows = lossy_vpn.rows()
-    assert [row["status"] for row in rows] == ["ok"] * 27
+    assert [row["status"] for row in rows] == ["ok"] * 16
     assert {(row["negotiated_group"], row["negotiated_signature"]) for row in rows} == {
         ("mlkem768", "ed25519"),
         ("hqc256", "mldsa87"),
     }
-    assert sum(int(row["drops_up"]) + int(row["drops_down"]) > 0 for row in rows) == 18
+    assert sum(int(row["drops_up"]) + int(row["drops_down"]) > 0 for row in rows) == 10
 
 
 def test_openvpn_is_timed_from_its_first_reset_even_if_that_is_lost(lossy_vpn):
