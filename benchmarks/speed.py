@@ -56,10 +56,15 @@ def show_bias(done):
     by_id = {row["trial"]: row for row in done.rows()}
     pairs = [(by_id[solo["solo_of"]], solo) for solo in done.rows("solo")]
     laned, alone = ([handshake_ms(pair[side]) for pair in pairs] for side in (0, 1))
-    allowed_ms = max(0.3, 0.05 * median(alone))
+    differences = [one - other for one, other in zip(laned, alone, strict=True)]
+    difference_pct = median(100 * ms / solo for ms, solo in zip(differences, alone, strict=True))
     show("solo repeats", len(pairs))
-    difference_ms = median(one - other for one, other in zip(laned, alone, strict=True))
-    show("lanes minus solo, median, ms", difference_ms, -allowed_ms, allowed_ms)
+    show("lanes minus solo, median, ms", median(differences))
+    # The rule is 5% or 0.3 ms.
+    bounds = (-5, 5) if abs(median(differences)) > 0.3 else ()
+    show("lanes minus solo, median, %", difference_pct, *bounds)
+    if short := [ms for ms, solo in zip(differences, alone, strict=True) if solo < 100]:
+        show("the same in ms, trials under 100 ms only", median(short))
     p95 = [quantiles(times, n=20, method="inclusive")[-1] for times in (laned, alone)]
     show("lanes over solo, p95", p95[0] / p95[1], 0.85, 1.15)
     same = [all(a[key] == b[key] for key in ("drops_up", "drops_down")) for a, b in pairs]

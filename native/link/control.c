@@ -120,6 +120,10 @@ static bool open_flow(const struct request *request)
         emulator->flow_at[port])
         return false;
     struct flow *flow = flow_new(++emulator->flows_opened, (uint16_t)port, quiet_ns);
+    int64_t delicate_ns = 0;
+    fields_integer(&request->fields, "delicate_ns", 0, QUIET_MAX_NS, &delicate_ns);
+    flow->opened_ns = request->now_ns;
+    flow->delicate_ns = request->now_ns + delicate_ns;
     if (fields_text(&request->fields, "lanes") && !start_lanes(request, flow)) {
         flow_free(flow);
         return false;

@@ -6,6 +6,7 @@
  *   shape    delay_ns= ...                  see shape.h
  *   share    seed= lanes=LINK:UP:DOWN,...   restarts the shared state of those links
  *   open     port= quiet_ns= [seed= lanes=] records a flow; with lanes, gives it private state
+ *            [delicate_ns=]                 for so long, a flow that wakes may wait for this one
  *   close    port= end_ns=                  answers with the flow's record, see flow.c
  *   capture  [path=]                        starts a capture, or ends it
  *   stats

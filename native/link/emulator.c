@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#define HOLD_DIVISOR 50 /* 2% of its age */
+
 static const char *const fate_comments[] = {NULL, "lost on the link", "dropped: queue full"};
 
 static bool find_entry(const struct emulator *emulator, int interface, int *link,
@@ -38,6 +40,17 @@ static void set_asleep(struct emulator *emulator, struct flow *flow, bool asleep
     flow->asleep = asleep;
 }
 
+/* A flow that wakes from a long timer lets a young one finish first, if that is soon: the wait is
+ * a small part of its own time, where its work would be a large part of the other's. */
+static void give_way(const struct emulator *emulator, struct flow *waking, int64_t due_ns)
+{
+    int64_t latest_ns = due_ns + (due_ns - waking->opened_ns) / HOLD_DIVISOR;
+    for (const struct flow *other = emulator->flows; other; other = other->next)
+        if (!other->asleep && other->delicate_ns > due_ns && other->delicate_ns <= latest_ns)
+            waking->hold_until_ns = MAX(waking->hold_until_ns, other->delicate_ns);
+    waking->held_ns += MAX(waking->hold_until_ns - due_ns, 0);
+}
+
 void emulator_receive(struct emulator *emulator, int interface, const uint8_t *frame, size_t length,
                       int64_t arrival_ns)
 {
@@ -62,6 +75,11 @@ void emulator_receive(struct emulator *emulator, int interface, const uint8_t *f
             channel_offer(own ? own : &link->shared[direction], arrival_ns, length, &seen.due_ns);
     if (link->captured && direction == UP)
         capture_write(&emulator->capture, arrival_ns, frame, length, fate_comments[seen.fate]);
+    if (flow && seen.fate == FATE_SENT) {
+        if (flow->asleep)
+            give_way(emulator, flow, seen.due_ns);
+        seen.due_ns = MAX(seen.due_ns, flow->hold_until_ns);
+    }
     if (flow)
         flow_saw(flow, index, seen);
     if (seen.fate != FATE_SENT)

@@ -105,6 +105,7 @@ void flow_report(const struct flow *flow, int64_t end_ns, FILE *out)
     report_counts(flow, end_ns, DOWN, out);
     fprintf(out, "\tlargest_frame=%zu\tlate_ns=%" PRId64 "\tlongest_gap_ns=%" PRId64, largest,
             flow->late_ns, longest_gap_ns(flow, end_ns));
+    fprintf(out, "\theld_ns=%" PRId64, flow->held_ns);
     report_timeline(flow, end_ns, out);
 }
 

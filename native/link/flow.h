@@ -37,6 +37,8 @@ struct flow {
     bool asleep;
     size_t in_flight;
     int64_t quiet_ns, busy_until_ns;
+    /* Until `delicate_ns` it is so young that another flow's work would show in its time. */
+    int64_t opened_ns, delicate_ns, hold_until_ns, held_ns;
     int64_t last_delivery_ns, longest_gap_ns, late_ns;
 };
 

@@ -139,6 +139,27 @@ static void a_flow_sleeps_once_its_ends_have_had_time_to_compute(void)
     tear_down();
 }
 
+static void check_wait_of_a_sleeper(const char *young, int64_t sent_ms, const char *held)
+{
+    set_up();
+    command("open\tport=7\tquiet_ns=1");
+    offer(CLIENT_SIDE, 7, ACK, 1), run_until(1), run_until(2);
+    command(young);
+    offer(CLIENT_SIDE, 7, ACK, 1000), run_until(sent_ms - 1);
+    CHECK(sent[SERVER_SIDE] == 1);
+    run_until(sent_ms);
+    CHECK(sent[SERVER_SIDE] == 2);
+    CHECK(strstr(command("close\tport=7\tend_ns=2000000000"), held));
+    tear_down();
+}
+
+static void a_sleeper_gives_way_to_a_young_flow_for_at_most_2_percent_of_its_age(void)
+{
+    check_wait_of_a_sleeper("open\tport=8\tquiet_ns=1\tdelicate_ns=1020000000", 1020,
+                            "held_ns=20000000\t");
+    check_wait_of_a_sleeper("open\tport=8\tquiet_ns=1\tdelicate_ns=1021000000", 1000, "held_ns=0\t");
+}
+
 static void fragments_belong_to_the_flow_of_the_first(void)
 {
     set_up();
@@ -216,6 +237,7 @@ int main(void)
     RUN(flows_without_lanes_share_the_link);
     RUN(a_closed_lane_is_emptied_but_its_reset_arrives);
     RUN(a_flow_sleeps_once_its_ends_have_had_time_to_compute);
+    RUN(a_sleeper_gives_way_to_a_young_flow_for_at_most_2_percent_of_its_age);
     RUN(fragments_belong_to_the_flow_of_the_first);
     RUN(a_tapped_interface_is_captured_and_not_forwarded);
     RUN(mutated_commands_and_frames_get_one_answer_and_crash_nothing);

@@ -10,7 +10,7 @@ from pqshake.network.model import Network
 from pqshake.results import COLUMNS
 
 _CORE_NETWORK = ("delay_ms", "loss", "loss_pct", "rate_kbit")
-_MEASURES = ("client_port", "client_cpu_ms", "link_late_ms")
+_MEASURES = ("client_port", "client_cpu_ms", "link_late_ms", "held_ms")
 _DERIVED = ("_pct", "_burst")
 
 

@@ -99,6 +99,7 @@ class Bench:
         replica: int = 0,
         private: bool = False,
         quiet_s: float = 0,
+        delicate_s: float = 0,
         on_wake: Callable[[bool], None] | None = None,
         preflight: bool = False,
     ) -> Result:
@@ -121,7 +122,7 @@ class Bench:
         )
         self._ports_in_use.add(port)
         links = network.links(bed.layout) if private else None
-        await bed.links.open(Flow(port, links, trial.seed, quiet_s, on_wake))
+        await bed.links.open(Flow(port, links, trial.seed, quiet_s, on_wake, delicate_s))
         called_ns = time.monotonic_ns()
         outcome = await (driver.preflight if preflight else driver.attempt)(attempt)
         wire = await bed.links.close(port, outcome.end_ns)

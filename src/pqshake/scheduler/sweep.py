@@ -22,6 +22,8 @@ Emit = Callable[[str, Any], None]
 
 # A trial counts as asleep after this many times its longest loss-free silence, and a little more.
 _QUIET_FACTOR, _QUIET_EXTRA_S = 1.5, 0.0005
+# Its CPU time is that of the quickest warm-up; most trials end within this share more.
+_DELICATE_SLACK = 0.6
 
 
 class Sweep:
@@ -63,6 +65,7 @@ class Sweep:
     async def _in_lane(
         self, trial: Trial, cell: Cell, cost: Cost, pacer: Pacer, lane: Lane
     ) -> None:
+        tolerant = cost.overlaps_with_itself(lane.duration_s)
         result = await self._bench.attempt(
             trial,
             cell,
@@ -70,6 +73,7 @@ class Sweep:
             replica=lane.replica,
             private=True,
             quiet_s=_QUIET_FACTOR * cost.longest_silence_s + _QUIET_EXTRA_S,
+            delicate_s=0 if tolerant else lane.duration_s + _DELICATE_SLACK * cost.cpu_s,
             on_wake=partial(pacer.set_awake, lane),
         )
         pacer.release(lane)

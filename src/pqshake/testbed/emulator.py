@@ -106,14 +106,15 @@ class Emulator(Links):
         if flow.on_wake:
             self._listeners[flow.port] = flow.on_wake
         lanes = self._lanes(flow.links) if flow.links else None
-        quiet_ns = round(flow.quiet_s * 1e9)
-        await self._ask("open", port=flow.port, quiet_ns=quiet_ns, seed=flow.seed, lanes=lanes)
+        times = {"quiet_ns": round(flow.quiet_s * 1e9), "delicate_ns": round(flow.delicate_s * 1e9)}
+        await self._ask("open", port=flow.port, seed=flow.seed, lanes=lanes, **times)
 
     async def close(self, port: int, end_ns: int) -> Wire:
         record = await self._ask("close", port=port, end_ns=end_ns)
         self._listeners.pop(port, None)
         columns: dict[str, float] = {key: int(record[key]) for key in _COUNTS}
         columns["link_late_ms"] = int(record["late_ns"]) // 1000 / 1000
+        columns["held_ms"] = int(record["held_ns"]) // 1000 / 1000
         gap_s = int(record["longest_gap_ns"]) / 1e9
         return Wire(columns, int(record["largest_frame"]), gap_s, record["timeline"])
 
