@@ -67,12 +67,13 @@ class Replay:
             result = await bench.attempt(self.trial, cell, deadline_ms, private=True)
             await bed.links.capture(None)
             draft.append_to(work / "replay.pcapng")
+            expected = expectation(cell, self.trial.client, self.trial.server, cost)
             return Replayed(
                 row=await bench.row(result, cost),
                 packets=list(result.evidence().packets),
                 elapsed_ms=result.elapsed_ms,
-                expected=expectation(cell, self.trial.client, self.trial.server, cost),
-                finding=result.diagnose(cost),
+                expected=expected,
+                finding=result.diagnose(expected),
                 capture=(work / "replay.pcapng").read_bytes(),
             )
 

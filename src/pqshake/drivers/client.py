@@ -17,10 +17,10 @@ _TEXT_COLUMNS = ("error", "negotiated_group", "negotiated_signature", "hello_ret
 class NativeClient:
     """One client process, which runs any number of trials at once."""
 
-    def __init__(self, site: Site, process: Process) -> None:
+    def __init__(self, process: Process) -> None:
         self.process = process
         self._waiting: dict[str, asyncio.Future[dict[str, str]]] = {}
-        site.processes.background(self._listen())
+        process.listen(self._hear)
 
     @classmethod
     async def start(cls, site: Site, host: Host, command: Command, env: Mapping[str, str]) -> Self:
@@ -29,16 +29,15 @@ class NativeClient:
         process = await site.processes.start(name, host, command, env, pipes=True)
         if await process.read_line() != b"ready\n":
             raise RunError(f"{name} did not start: {process.last_words()}")
-        return cls(site, process)
+        return cls(process)
 
-    async def _listen(self) -> None:
-        while line := await self.process.read_line():
-            _, answer = messages.decode(line)
-            if answer["status"] == "fault":
-                raise RunError(f"{self.process.name} broke: {answer['error']}")
-            waiter = self._waiting.pop(answer["id"])
-            if not waiter.cancelled():
-                waiter.set_result(answer)
+    def _hear(self, line: bytes) -> None:
+        _, answer = messages.decode(line)
+        if answer["status"] == "fault":
+            raise RunError(f"{self.process.name} broke: {answer['error']}")
+        waiter = self._waiting.pop(answer["id"])
+        if not waiter.cancelled():
+            waiter.set_result(answer)
 
     async def run(self, attempt: Attempt, port: int, **options: object) -> dict[str, str]:
         """Run one trial against a server's port, and return the fields of the answer."""

@@ -2,9 +2,8 @@
 
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import cycle
 
 from pqshake import cause, timeline
@@ -12,6 +11,7 @@ from pqshake.design import Design
 from pqshake.drivers.base import Attempt, Driver, Outcome
 from pqshake.errors import RunError
 from pqshake.experiment import Cell
+from pqshake.network.link import Link
 from pqshake.plan import Trial
 from pqshake.scheduler.pacer import Cost
 from pqshake.testbed.bed import Testbed
@@ -53,9 +53,8 @@ class Result:
         """From its first packet to its end."""
         return (self.outcome.end_ns - self.outcome.start_ns) / 1e6
 
-    def diagnose(self, cost: Cost) -> cause.Finding | None:
+    def diagnose(self, expected: cause.Expectation) -> cause.Finding | None:
         """Return why it was late, if it was."""
-        expected = expectation(self.cell, self.trial.client, self.trial.server, cost)
         status = self.outcome.status
         if status == "failed" or (status == "ok" and not expected.is_late(self.elapsed_ms)):
             return None
@@ -65,13 +64,23 @@ class Result:
         return cause.find(evidence, expected)
 
 
-@cache
 def expectation(cell: Cell, client: int, server: int, cost: Cost) -> cause.Expectation:
     """Return what a cell's trials take between two hosts if nothing goes wrong."""
     route = cell.network.route(client, server)
     compute_ms = 1000 * (cost.cpu_s - cost.untimed_s)
     minimum_ms = 1000 * (cost.duration_s(route) - cost.untimed_s)
     return cause.Expectation(cell.arm.protocol, route, compute_ms, minimum_ms)
+
+
+@dataclass
+class _Station:
+    """What all trials of a cell between two hosts have in common, worked out once."""
+
+    cell: Cell
+    addresses: Sequence[str]
+    links: Sequence[Link]
+    columns: Mapping[str, object]
+    expected: cause.Expectation | None = None
 
 
 class Bench:
@@ -81,14 +90,28 @@ class Bench:
         self, bed: Testbed, drivers: Mapping[str, Driver], design: Design, origin_ns: int
     ) -> None:
         self.bed = bed
-        self._arm_values = cache(design.arm_values)
-        self._network_values = cache(design.network_values)
+        self._design = design
+        self._stations: dict[tuple[int, int, int], _Station] = {}
         self.drivers = drivers
         self.largest_frames: dict[int, int] = {}  # by MTU
         self._origin_ns = origin_ns
-        self._machine = socket.gethostname()
         self._ports = cycle(_SOURCE_PORTS)
         self._ports_in_use: set[int] = set()
+
+    def _station(self, trial: Trial, cell: Cell) -> _Station:
+        key = id(cell), trial.client, trial.server  # hashing a cell would take longer than the rest
+        if key not in self._stations:
+            ends = self.bed.clients[trial.client], self.bed.servers[trial.server]
+            client, server = (host.name for host in ends)
+            self._stations[key] = _Station(
+                cell,
+                self.bed.addresses(cell.network.transport, *ends),
+                cell.network.links(self.bed.layout),
+                {"host": socket.gethostname(), "client": client, "server": server}
+                | self._design.arm_values(cell.arm)
+                | self._design.network_values(cell.network, client, server),
+            )
+        return self._stations[key]
 
     async def attempt(
         self,
@@ -107,7 +130,8 @@ class Bench:
         bed, network, driver = self.bed, cell.network, self.drivers[cell.arm.protocol]
         client, server = bed.clients[trial.client], bed.servers[trial.server]
         port = next(port for port in self._ports if port not in self._ports_in_use)
-        source, destination = bed.addresses(network.transport, client, server)
+        station = self._station(trial, cell)
+        source, destination = station.addresses
         attempt = Attempt(
             trial=trial.id,
             arm=cell.arm,
@@ -121,7 +145,7 @@ class Bench:
             deadline_ms=deadline_ms,
         )
         self._ports_in_use.add(port)
-        links = network.links(bed.layout) if private else None
+        links = station.links if private else None
         await bed.links.open(Flow(port, links, trial.seed, quiet_s, on_wake, delicate_s))
         called_ns = time.monotonic_ns()
         outcome = await (driver.preflight if preflight else driver.attempt)(attempt)
@@ -142,7 +166,6 @@ class Bench:
 
     def identity(self, trial: Trial, cell: Cell) -> dict[str, object]:
         """Return the columns that say which trial a row is."""
-        client, server = self.bed.clients[trial.client].name, self.bed.servers[trial.server].name
         planned = trial.role != "warmup"
         return {
             "trial": trial.id,
@@ -151,16 +174,12 @@ class Bench:
             "seed": trial.seed if planned else None,
             "role": trial.role,
             "solo_of": trial.solo_of,
-            "host": self._machine,
-            "client": client,
-            "server": server,
-            **self._arm_values(cell.arm),
-            **self._network_values(cell.network, client, server),
+            **self._station(trial, cell).columns,
         }
 
     def slice_identity(self, trial: Trial, cell: Cell) -> dict[str, object]:
         """Return the entries that say which time slice a trial is in."""
-        factors = self._arm_values(cell.arm) | self._network_values(cell.network)
+        factors = self._design.arm_values(cell.arm) | self._design.network_values(cell.network)
         return factors | {"block": trial.block, "role": trial.role}
 
     async def row(self, result: Result, cost: Cost | None = None) -> dict[str, object]:
@@ -168,10 +187,15 @@ class Bench:
         outcome = result.outcome
         if outcome.status != "ok":
             await self.bed.processes.confirm_health()
-        on_target = self.drivers[result.cell.arm.protocol].site.target
-        finding = result.diagnose(cost) if cost and not on_target else None
+        trial, cell, finding = result.trial, result.cell, None
+        if cost and not self.drivers[cell.arm.protocol].site.target:
+            station = self._station(trial, cell)
+            station.expected = station.expected or expectation(
+                cell, trial.client, trial.server, cost
+            )
+            finding = result.diagnose(station.expected)
         return {
-            **self.identity(result.trial, result.cell),
+            **self.identity(trial, cell),
             "start_s": round((outcome.start_ns - self._origin_ns) / 1e9, 6),
             "status": outcome.status,
             "cause": finding and finding.cause,

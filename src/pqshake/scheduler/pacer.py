@@ -7,7 +7,6 @@ unless both spend so long on the wire that the other's whole CPU time could not 
 import asyncio
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from pqshake.network.link import Link
@@ -82,9 +81,10 @@ class Pacer:
         lane = Lane(cpu_s, duration_s)
         while (wait_s := self._wait_s(lane)) != 0:
             self._changed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(wait_s):
-                    await self._changed.wait()
+            timer = wait_s and asyncio.get_running_loop().call_later(wait_s, self._changed.set)
+            await self._changed.wait()
+            if timer:
+                timer.cancel()
         lane.replica = self._last_replica = self._least_used_replica()
         self._replica_trials[lane.replica] += 1
         self._replica_cpu_s[lane.replica] += cpu_s

@@ -18,6 +18,9 @@ _OFFLOADS = ("tx", "rx", "sg", "tso", "gso", "gro")
 _FIRST_WINDOW_BYTES = 65_535  # what Linux offers at first
 _IP_AND_TCP_HEADERS = 40
 
+# A namespace inherits the machine's filter, which would drop replies in overlapping VPN tunnels.
+_ANY_PATH = {"ipv4.conf.all.rp_filter": 0, "ipv4.conf.default.rp_filter": 0}
+
 # None is recorded and left alone.
 _TCP: Mapping[str, object] = {
     "tcp_no_metrics_save": 1,  # no trial learns from an earlier one
@@ -59,6 +62,7 @@ def configure(
         tools.run(
             ["ethtool", "-K", host.interface, *(w for o in _OFFLOADS for w in (o, "off"))], host
         )
+        tools.set_sysctls(host, _ANY_PATH)
         recorded = tools.set_sysctls(host, {f"ipv4.{key}": each for key, each in settings.items()})
         peers = [other for other in hosts if other != name and {name, other} & set(layout.servers)]
         neighbours = [(hosts[peer], net[peer].MAC()) for peer in peers]

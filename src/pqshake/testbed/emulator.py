@@ -38,7 +38,7 @@ class Emulator(Links):
         """Start the emulator on the wire node, with nothing to do yet."""
         process = await processes.start("the link emulator", wire, [program, str(mtu)], pipes=True)
         emulator = cls(process, wire, work)
-        processes.background(emulator._listen())
+        process.listen(emulator._hear)
         return emulator
 
     async def carry(self, layout: Layout) -> None:
@@ -52,16 +52,15 @@ class Emulator(Links):
         for edge in layout.nearest:
             await self._ask("tap", interface=self._indexes[wire_ports(edge)[0]])
 
-    async def _listen(self) -> None:
-        while line := await self.process.read_line():
-            verb, fields = messages.decode(line)
-            if verb == "error":
-                raise RunError("the link emulator refused a command; please report this")
-            if verb != "ok":
-                if listener := self._listeners.get(int(fields["port"])):
-                    listener(verb == "awake")
-            elif not (answer := self._answers.popleft()).cancelled():
-                answer.set_result(fields)
+    def _hear(self, line: bytes) -> None:
+        verb, fields = messages.decode(line)
+        if verb == "error":
+            raise RunError("the link emulator refused a command; please report this")
+        if verb != "ok":
+            if listener := self._listeners.get(int(fields["port"])):
+                listener(verb == "awake")
+        elif not (answer := self._answers.popleft()).cancelled():
+            answer.set_result(fields)
 
     def _ask(self, verb: str, **fields: object) -> asyncio.Future[dict[str, str]]:
         self._answers.append(asyncio.get_running_loop().create_future())

@@ -10,11 +10,11 @@ from typing import TypeVar
 
 from pqshake.errors import RunError
 from pqshake.testbed.hosts import Command, Host
+from pqshake.testbed.lines import Lines
 
 T = TypeVar("T")
 
 _START_LIMIT_S = 60
-_LINE_LIMIT = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Process:
     host: Host | None
     handle: asyncio.subprocess.Process
     log: Path
+    output: Lines | None
 
     @property
     def pid(self) -> int:
@@ -38,8 +39,13 @@ class Process:
 
     async def read_line(self) -> bytes:
         """Read from its standard output; empty at the end."""
-        assert self.handle.stdout
-        return await self.handle.stdout.readline()
+        assert self.output
+        return await self.output.next()
+
+    def listen(self, listener: Callable[[bytes], None]) -> None:
+        """Pass each later line of its standard output to a function."""
+        assert self.output
+        self.output.listen(listener)
 
     def last_words(self) -> str:
         """Return the end of its log, on one line."""
@@ -74,17 +80,20 @@ class Supervisor:
         """
         self._started += 1
         log = self._logs / f"{self._started}.log"
-        with log.open("ab") as stream:
+        reading, writing = os.pipe() if pipes else (None, None)
+        with (
+            log.open("ab") as errors,
+            os.fdopen(writing or os.dup(errors.fileno()), "wb") as output,
+        ):
             handle = await asyncio.create_subprocess_exec(
                 *(host.enter(command) if host else command),
                 env={**os.environ, **(env or {})},
                 stdin=asyncio.subprocess.PIPE if pipes else asyncio.subprocess.DEVNULL,
-                stdout=asyncio.subprocess.PIPE if pipes else stream,
-                stderr=stream,
-                limit=_LINE_LIMIT,
+                stdout=output,
+                stderr=errors,
                 process_group=0,  # out of reach of a Ctrl-C on the terminal
             )
-        process = Process(name, host, handle, log)
+        process = Process(name, host, handle, log, Lines(reading, self.fault) if reading else None)
         give_up = asyncio.get_running_loop().time() + _START_LIMIT_S
         while ready and not ready(process):
             if handle.returncode is not None or asyncio.get_running_loop().time() > give_up:
