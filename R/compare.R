@@ -6,7 +6,8 @@ verdicts <- c("real", "negligible", "undecided", "too few samples")
 
 # For each cell (NULL if it has no times), all that a comparison needs of it.
 resample_cells <- function(samples, cells) {
-  samples <- samples[!is.na(samples$time_ms), c("cell", "unit", "blocked", "time_ms")]
+  samples <- samples[!is.na(samples$time_ms), c("cell", "unit", "blocks", "time_ms")]
+  samples$blocked <- coalesce(samples$blocks >= fewest_blocks, FALSE)
   result <- cells$result[samples$cell]
   run_units <- tapply(samples$unit * samples$blocked, factor(result, unique(cells$result)), max)
   weights <- map(seq_len(max(samples$unit, 1)), block_weights)
@@ -19,10 +20,13 @@ resample_cells <- function(samples, cells) {
     unit <- samples$unit[rows]
     if (!paired) unit <- match(unit, unique(unit))
     units <- if (paired) run_units[[as.character(cells$result[cell])]] else max(unit)
-    resample_cell(
+    resampled <- resample_cell(
       samples$time_ms[rows], unit, weights[[units]], cells$deadline_ms[cell],
       pairing = if (paired) paste(cells$result[cell], units) else NA
     )
+    # Batches within a few time slices say nothing of how one slice differs from the next.
+    resampled$blocks <- min(resampled$blocks, samples$blocks[rows[1]], na.rm = TRUE)
+    resampled
   })
 }
 

@@ -4,9 +4,8 @@ statistic_names <- c(median = "the median", p95 = "p95", mean = "the restricted 
 
 baseline_name <- function(analysis) {
   cells <- analysis$cells[unique(analysis$verdict$reference), ]
-  arms <- unique(as.character(cells$arm))
-  algorithms <- unique(as.character(cells$algorithm))
-  if (length(arms) == 1) arms else if (length(algorithms) == 1) algorithms else "the baseline"
+  names <- map(cells[c("arm", "algorithm", "variant")], \(name) unique(as.character(name)))
+  or_else(Find(\(name) length(name) == 1 && name != "", names), "the baseline")
 }
 
 # "1.2 to 3.4", or one number if the ends print alike.
@@ -20,6 +19,8 @@ on_networks <- function(some, all) {
     ""
   } else if (all(some == all)) {
     " on every network"
+  } else if (n_distinct(all) > 1) {
+    " on some networks"
   } else {
     paste(" on", span(some, format_count), "of", max(all), "networks")
   }
@@ -48,8 +49,9 @@ describe_negligible <- function(arms) {
   if (nrow(arms) == 0) {
     return(NULL)
   }
+  names <- enumerate(arms$arm, Inf)
   paste0(
-    if (nrow(arms) > 4) paste(nrow(arms), "arms") else enumerate(arms$arm),
+    if (nrow(arms) > 1 && nchar(names) > 70) paste(nrow(arms), "arms") else names,
     if (nrow(arms) == 1) " makes" else " make", " a negligible difference",
     on_networks(arms$negligible, arms$networks)
   )
@@ -239,6 +241,17 @@ headline <- function(analysis) {
   c(speedup_sentences(analysis), answer, outcome_sentences(analysis))
 }
 
+blocks_caveat <- function(blocks) {
+  if (blocks < fewest_blocks) {
+    paste0(
+      "Some cells ran in only ", count_of(blocks, "block"), ", so their intervals are too narrow; ",
+      "a verdict needs ", fewest_blocks, "."
+    )
+  } else if (blocks < advised_blocks) {
+    paste0("Intervals rest on as few as ", blocks, " blocks; ", advised_blocks, " are advised.")
+  }
+}
+
 # What limits the answer without being a failed check.
 caveats <- function(analysis) {
   summary <- filter(analysis$summary, timed > 0)
@@ -258,12 +271,7 @@ caveats <- function(analysis) {
         "the arms ran in separate time slices."
       })
     },
-    if (any(summary$blocks < advised_blocks, na.rm = TRUE)) {
-      paste0(
-        "Intervals rest on as few as ", min(summary$blocks, na.rm = TRUE), " blocks; ",
-        advised_blocks, " are advised."
-      )
-    },
+    blocks_caveat(min(summary$blocks[summary$timed >= samples_needed(0.5)], Inf, na.rm = TRUE)),
     if (untimed > 0 && nrow(summary) > 0) {
       paste0(count_of(untimed, "successful trial has", "successful trials have"), " no known time.")
     }

@@ -2,7 +2,7 @@
 
 algorithm_factors <- c("group", "signature")
 self_describing <- c(algorithm_factors, "protocol", "operation", "preset", "run", "host", "stack")
-protocol_names <- c(tls = "TLS", quic = "QUIC", `quic-nginx` = "QUIC (nginx)", openvpn = "OpenVPN")
+protocol_names <- c(tls = "TLS", quic = "QUIC", `quic-nginx` = "nginx QUIC", openvpn = "OpenVPN")
 
 factor_name <- function(column) {
   gsub("_", " ", sub("_(ms|pct|kbit|bytes|per_s)$", "", column))

@@ -1,15 +1,16 @@
 # Figures of one cell against another.
 
 # Rows of arms in bands of networks, with the median on the left and p95 on the right.
-forest <- function(analysis, data, most_rows = 60) {
+forest <- function(analysis, data) {
+  arms <- n_distinct(analysis$cells$arm[data$cell])
   data <- with_labels(data, analysis) |>
     mutate(statistic = factor(statistic, names(compared), c("At the median", "At p95")))
-  networks <- pick_levels(data$network, most_rows %/% max(n_distinct(data$arm), 3))
+  networks <- pick_levels(data$network, max(60 %/% max(arms, 3), if (arms <= 60) 2))
   all <- droplevels(data$network)
   data <- filter(data, network %in% networks)
   bands <- if (nlevels(data$network) > 1) vars(network) else vars()
   rows <- nrow(distinct(data, network, arm))
-  lines <- max(ceiling(nchar(networks) / 16))
+  lines <- max(ceiling(nchar(networks) / 16), lengths(strsplit(networks, ", ")))
   list(
     data = data,
     parts = list(

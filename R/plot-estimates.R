@@ -1,82 +1,36 @@
 # Figures of one estimate for each cell: curves where a number is swept, and dots otherwise.
 
-sweep_titles <- c(
-  loss_pct = "Packet loss, each way (%)", delay_ms = "One-way delay (ms)",
-  rate_kbit = "Link rate (kbit/s)", response_bytes = "Response size (bytes)",
-  clients = "Clients", initcwnd = "Initial congestion window (packets)",
-  load_per_s = "Offered load (requests/s)", chain = "Certificates sent", mtu = "MTU (bytes)",
-  jitter_ms = "Jitter (ms)", queue = "Queue (packets)", drop = "Packet dropped"
-)
-
-# The numeric factor with the most values, if it has three, and what is left to name the curves
-# and the panels.
-find_sweep <- function(analysis) {
-  cells <- analysis$cells
-  factors <- analysis$factors
-  plain_loss <- !any(is_bursty(cells)) && n_distinct(cells$loss) == n_distinct(cells$loss_pct)
-  candidates <- c(if (plain_loss) "loss_pct", unlist(factors, use.names = FALSE))
-  sizes <- map_int(candidates, function(column) {
-    if (is.numeric(cells[[column]]) && !anyNA(cells[[column]])) n_distinct(cells[[column]]) else 0L
-  })
-  if (max(sizes) < 3) {
-    return(NULL)
+# How a sweep's curves fit a figure: "together", "apart" in a panel each, or not at all.
+curve_layout <- function(analysis, sweep) {
+  points <- sweep$points
+  if (is.null(sweep) || nlevels(points$panel) > 6) {
+    "none"
+  } else if (few_algorithms(analysis) && nlevels(points$style) <= length(line_types)) {
+    "together"
+  } else if (nlevels(points$curve) <= 36 && nlevels(points$panel) == 1) {
+    "apart"
+  } else {
+    "none"
   }
-  column <- candidates[which.max(sizes)]
-  factor <- sub("^loss_pct$", "loss", column)
-  curves <- label_arms(cells, setdiff(factors$arm, factor))
-  points <- tibble(
-    x = cells[[column]], curve = curves$arm, style = curves$variant,
-    panel = label_networks(cells, setdiff(factors$network, factor))
-  )
-  lengths <- count(points, curve, panel)$n
-  if (mean(lengths) < 2.5) {
-    return(NULL)
-  }
-  title <- coalesce(unname(sweep_titles[column]), capitalise(quantity_name(column)))
-  list(column = column, points = points, title = title)
 }
 
-sweep_scale <- function(sweep, most) {
-  values <- sort(unique(sweep$points$x))
-  positive <- values[values > 0]
-  spread <- max(positive) / min(positive) >= 16 && median(positive) < max(positive) / 4
-  transform <- if (!spread) {
-    scales::identity_trans()
-  } else if (min(values) > 0) {
-    scales::log10_trans()
-  } else {
-    scales::pseudo_log_trans(min(positive) / 4)
-  }
-  position <- transform$transform(values)
-  roomy <- min(diff(position)) >= diff(range(position)) / (2 * most)
-  breaks <- pretty(values)
-  if (spread) breaks <- c(values[values == 0], log_breaks(most)(range(positive)))
-  list(
-    scale = transformed_scale(
-      "x", transform,
-      name = sweep$title, breaks = if (roomy) values else breaks, labels = tick_labels
-    ),
-    dodge = min(diff(range(position)) * 0.025, min(diff(position)) * 0.6)
-  )
+drawable_sweeps <- function(analysis) {
+  sweeps <- find_sweeps(analysis)
+  if (all(map_chr(sweeps, \(sweep) curve_layout(analysis, sweep)) != "none")) sweeps
 }
 
 # `data` has cell, statistic, estimate, low and high; `scale` makes the value axis.
-draw_cells <- function(analysis, data, scale) {
+draw_cells <- function(analysis, data, scale, sweep) {
   data <- with_labels(filter(data, !is.na(estimate)), analysis)
-  if (nrow(data) == 0) {
-    return(NULL)
+  if (is.null(sweep)) {
+    return(dots_by_network(analysis, data, scale))
   }
-  sweep <- find_sweep(analysis)
-  points <- sweep$points
-  if (is.null(sweep) || nlevels(points$panel) > 6) {
-    dots_by_network(analysis, data, scale)
-  } else if (few_algorithms(analysis) && nlevels(points$style) <= 4) {
-    curves_together(analysis, bind_cols(data, points[data$cell, ]), sweep, scale)
-  } else if (nlevels(points$curve) <= 36 && nlevels(points$panel) == 1) {
-    curves_apart(analysis, bind_cols(data, points[data$cell, ]), sweep, scale)
-  } else {
-    dots_by_network(analysis, data, scale)
-  }
+  draw <- if (curve_layout(analysis, sweep) == "together") curves_together else curves_apart
+  panels <- levels(sweep$points$panel)
+  add_note(
+    draw(analysis, inner_join(data, sweep$points, by = "cell"), sweep, scale),
+    if (nrow(sweep$points) < nrow(analysis$cells) && length(panels) == 1) paste0("At ", panels, ".")
+  )
 }
 
 # A line needs two points.
@@ -176,7 +130,7 @@ dots_by_network <- function(analysis, data, scale) {
 
 add_note <- function(plot, note) {
   figure <- attr(plot, "figure")
-  if (is.null(plot)) NULL else sized(plot, figure$height, c(figure$note, note))
+  sized(plot, figure$height, c(figure$note, note))
 }
 
 # A quantile of every cell that has at least `fewest` times, with its interval if it has one.
@@ -190,20 +144,28 @@ quantile_rows <- function(summary, name, label, fewest) {
   )[summary$timed >= fewest, ]
 }
 
-#' The median and p95 of every cell, with 95% intervals.
-plot_quantiles <- function(analysis) {
+#' The median and p95 of every cell, with 95% intervals. An experiment that sweeps two factors, one
+#' at a time, has a second `figure`.
+plot_quantiles <- function(analysis, figure = 1) {
+  sweeps <- drawable_sweeps(analysis)
+  sweep <- pluck(sweeps, figure)
+  summary <- filter(analysis$summary, cell %in% or_else(sweep$points$cell, cell))
   data <- bind_rows(
-    quantile_rows(analysis$summary, "median", "Median", 1),
-    quantile_rows(analysis$summary, "p95", "95th percentile", 20)
+    quantile_rows(summary, "median", "Median", 1),
+    quantile_rows(summary, "p95", "95th percentile", 20)
   )
-  if (!any(is.finite(data$estimate))) {
+  if (figure > max(length(sweeps), 1) || !any(is.finite(data$estimate))) {
     return(NULL)
   }
+  # Without loss, time is linear in delay, and the slope is what there is to see.
+  straight <- identical(sweep$column, "delay_ms") &&
+    !any(analysis$cells$loss_pct[data$cell] > 0, na.rm = TRUE)
+  if (straight) data$high[data$high > 1.5 * max(data$estimate)] <- Inf
   limit <- analysis$cells$deadline_ms[data$cell]
   beyond <- is.infinite(data$estimate)
   notes <- c(
     if (!all(data$bounded)) "A point has no interval where the samples are too few for one.",
-    if (any(is.infinite(data$high))) "An interval that runs to the edge has no upper end.",
+    if (any(is.infinite(data$high))) "An interval that runs to the edge goes on beyond it.",
     if (any(beyond & is.na(limit))) "A quantile that falls among unfinished trials is left out.",
     if (any(beyond & !is.na(limit))) "A quantile beyond the deadline is drawn at the deadline."
   )
@@ -213,12 +175,10 @@ plot_quantiles <- function(analysis) {
     mutate(statistic = in_order(statistic))
   title <- time_axis(analysis, if (nlevels(data$statistic) == 1) "median")
   values <- c(data$low, data$high, data$estimate)
-  # Without loss, time is linear in delay, and the slope is what there is to see.
-  straight <- identical(find_sweep(analysis)$column, "delay_ms") &&
-    !any(analysis$cells$loss_pct > 0, na.rm = TRUE)
-  add_note(draw_cells(analysis, data, function(axis, most) {
+  scale <- function(axis, most) {
     if (straight) linear_scale(axis, title, most) else log_scale(axis, title, values, most)
-  }), notes)
+  }
+  add_note(draw_cells(analysis, data, scale, sweep), notes)
 }
 
 #' The share of trials that succeeded, unless a stray failure is all that there is to see.
@@ -232,5 +192,7 @@ plot_success <- function(analysis) {
     statistic = factor("Success"), estimate = success_pct, low = success_low_pct,
     high = success_high_pct
   )
-  draw_cells(analysis, data, \(axis, most) linear_scale(axis, "Trials that succeeded (%)", most))
+  sweeps <- drawable_sweeps(analysis)
+  scale <- \(axis, most) linear_scale(axis, "Trials that succeeded (%)", most)
+  draw_cells(analysis, data, scale, if (length(sweeps) == 1) sweeps[[1]])
 }

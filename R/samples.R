@@ -49,15 +49,15 @@ take_samples <- function(results, metric, role = "sample") {
   cell <- trials$cell[rows]
   block <- trials$block[rows]
   unit <- integer(length(rows))
-  blocked <- logical(length(rows))
+  blocks_run <- integer(length(rows))
   sampled <- trials$role == "sample"
   run_blocks <- map(split(trials$block[sampled], trials$result[sampled]), \(x) sort(unique(x)))
   for (members in split(seq_along(rows), cell)) {
     own <- cell[members[1]]
     blocks <- sort(unique(block[members]))
-    enough <- length(blocks) >= fewest_blocks && !anyNA(block[members])
+    blocks_run[members] <- if (anyNA(block[members])) NA else length(blocks)
+    enough <- isTRUE(blocks_run[members[1]] >= fewest_blocks)
     if (results$cells$paired[own]) blocks <- union(run_blocks[[results$cells$result[own]]], blocks)
-    blocked[members] <- enough
     unit[members] <- if (enough) {
       batch(match(block[members], blocks), length(blocks), most_blocks)
     } else {
@@ -66,7 +66,7 @@ take_samples <- function(results, metric, role = "sample") {
   }
   status <- trials$status[rows]
   time_ms <- censored(trials[[metric]][rows], status)
-  tibble(row = rows, cell, unit, blocked, status, time_ms)
+  tibble(row = rows, cell, unit, blocks = blocks_run, status, time_ms)
 }
 
 # The samples with more of their trials' columns. Copying only these keeps large runs in memory.

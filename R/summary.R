@@ -45,7 +45,7 @@ summarise_cells <- function(analysis) {
     group_by(cell) |>
     summarise(
       n = n(),
-      blocks = if (any(blocked)) n_distinct(unit) else NA_integer_,
+      blocks = blocks[1],
       ok = sum(status == "ok"),
       timeouts = sum(status == "timeout"),
       failures = sum(status == "failed"),

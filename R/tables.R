@@ -109,7 +109,7 @@ comparison_table <- function(analysis, data, ..., labels = 0) {
 }
 
 table_verdict <- function(analysis) {
-  several <- baseline_name(analysis) == "the baseline"
+  several <- n_distinct(analysis$cells$arm[analysis$verdict$reference]) > 1
   comparison_table(
     analysis, analysis$verdict,
     Against = if (several) as.character(analysis$cells$arm[reference]) else "", labels = 1

@@ -52,7 +52,7 @@ colour_scale <- function(analysis, legend = TRUE) {
   if (few_algorithms(analysis)) values <- setNames(palette[seq_len(nlevels(keys))], levels(keys))
   shown <- n_distinct(keys) > 1 && (legend || !few_algorithms(analysis))
   scale_colour_manual(
-    values = values, limits = force,
+    values = values, limits = \(present) intersect(names(values), present),
     guide = if (shown) legend_of(unique(keys), order = 1) else "none"
   )
 }
@@ -96,8 +96,13 @@ upwards <- function(values, most = 54) {
   factor(values, rev(levels(values)), rev(make.unique(labels, " #")))
 }
 
+# Breaks a long panel title between its factors, and within one only if it must.
 wrapped <- function(width) {
-  label_wrap_gen(width, multi_line = FALSE)
+  wrap <- function(label) {
+    parts <- if (nchar(label) > width) strsplit(label, ", ", fixed = TRUE)[[1]] else label
+    paste(strwrap(parts, width + 1), collapse = "\n")
+  }
+  as_labeller(\(labels) map_chr(labels, wrap))
 }
 
 # ggplot2 3.5 renamed the argument.
@@ -124,10 +129,12 @@ round_breaks <- function(most) {
   }
 }
 
-log_breaks <- function(most) {
+log_breaks <- function(most, narrow = FALSE) {
   function(limits) {
     decades <- 10^(floor(log10(limits[1])):ceiling(log10(limits[2])))
-    within <- \(x) sort(x[x >= limits[1] & x <= limits[2]])
+    # In a narrow panel, a label at the very edge would touch the next panel's.
+    top <- limits[2] / (limits[2] / limits[1])^(if (narrow) 0.05 else 0)
+    within <- \(x) sort(x[x >= limits[1] & x <= top])
     if (limits[2] / limits[1] < 5) {
       return(round_breaks(most)(limits))
     }
@@ -143,7 +150,8 @@ log_breaks <- function(most) {
 log_scale <- function(axis, name, values, most = 6) {
   values <- values[is.finite(values)]
   if (length(values) > 0 && min(values) > 0 && max(values) / min(values) >= 10) {
-    transformed_scale(axis, "log10", name = name, breaks = log_breaks(most), labels = tick_labels)
+    breaks <- log_breaks(most, narrow = axis == "x" && most <= 6)
+    transformed_scale(axis, "log10", name = name, breaks = breaks, labels = tick_labels)
   } else {
     linear_scale(axis, name, most)
   }

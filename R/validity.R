@@ -64,7 +64,7 @@ check_control <- function(control, cells) {
   check(
     "control", outcome_of(apart$p_holm[1] < alarm_level, TRUE),
     "Two copies of the baseline differ by ", format_number(abs(apart$added_ms[1])), " ms (",
-    apart$statistic[1], ", ", cells$network[apart$cell[1]], "), so differences of that size ",
+    apart$statistic[1], ", ", cell_name(cells, apart$cell[1]), "), so differences of that size ",
     "prove nothing. Run again on a quieter host."
   )
 }

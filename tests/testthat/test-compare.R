@@ -45,6 +45,12 @@ test_that("a sample too small for p95 gets no verdict there, and is told how man
   expect_match(table_summary(small)$shown[["p95 (ms)"]], "needs 72")
 })
 
+test_that("many samples in a few time slices get no verdict", {
+  sliced <- analysed(mutate(trials, block = block %% 2 + 1), design = list(paired = FALSE))
+  expect_equal(as.character(unique(sliced$verdict$verdict)), "too few samples")
+  expect_match(caveats(sliced), "only 2 blocks", all = FALSE)
+})
+
 test_that("an arm that only times out is slower, and never averaged as a success", {
   stuck <- trials$group == "hqc128"
   trials[stuck, c("status", "handshake_ms", "total_ms")] <- list("timeout", NA, NA)

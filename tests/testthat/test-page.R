@@ -54,9 +54,19 @@ test_that("a factor that pqshake never heard of becomes the axis", {
   trials <- only_samples(losses = 1:3, samples = 20) |>
     mutate(hops = loss_pct, loss = NA, loss_pct = NA)
   analysis <- analysed(trials, design = list(network_factors = list("hops")))
-  expect_equal(find_sweep(analysis)$title, "Hops")
+  expect_equal(find_sweeps(analysis)[[1]]$title, "Hops")
   expect_equal(levels(analysis$cells$network), paste("hops", 1:3))
   expect_true("plot_quantiles" %in% names(built(analysis)$figures))
+})
+
+test_that("two factors that are swept one at a time get a figure each", {
+  trials <- only_samples(losses = 0:4, samples = 6) |>
+    mutate(delay_ms = pmax(loss_pct - 2, 0), loss_pct = loss_pct * (delay_ms == 0)) |>
+    mutate(loss = paste0(loss_pct, "%"))
+  analysis <- analysed(trials)
+  expect_equal(map_chr(find_sweeps(analysis), "column"), c("loss_pct", "delay_ms"))
+  expect_equal(map_int(1:2, \(figure) nrow(plot_quantiles(analysis, figure)$data)), c(9, 9))
+  expect_null(plot_quantiles(analysed(filter(trials, delay_ms == 0)), 2))
 })
 
 test_that("connections without times are counted, and not taken for timeouts", {
