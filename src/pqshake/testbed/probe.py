@@ -93,9 +93,11 @@ def send_train(
     with _open(*source) as sender, _open(*destination) as receiver, _undisturbed():
         receiver.setblocking(False)
         target = receiver.getsockname()
+        watch = select.poll()  # select() fails among the descriptors of a large topology
+        watch.register(receiver, select.POLLIN)
 
         def receive(wait_s: float) -> bool:
-            if not select.select([receiver], [], [], wait_s)[0]:
+            if not watch.poll(1000 * wait_s):
                 return False
             with suppress(BlockingIOError):
                 while True:
