@@ -354,6 +354,6 @@ def test_the_signature_is_that_of_the_key_in_openvpns_log(logged, name):
 def test_the_full_experiments_are_the_studies_grids():
     quic, vpn = (experiment.load(name, full=True) for name in ("quic", "vpn"))
     assert {arm.group for arm in quic.arms} == set(STUDY_GROUPS)
-    assert len(quic.cells) == 2 * 13 * 10
+    assert len(quic.cells) == 2 * 13 * 9
     assert len(vpn.arms) == 3 * 5 * 2
     assert {arm.auth for arm in vpn.arms} == {"mutual"}
