@@ -53,11 +53,18 @@ def test_lists_make_the_cross_product(read):
         TYPED.encode(),
         codecs.BOM_UTF8 + TYPED.replace("\n", "\r\n").encode(),
         TYPED.encode("utf-16"),
+        TYPED.replace(" ", "\N{NO-BREAK SPACE}").encode(),
         f"# Gómez\n{TYPED}".encode("cp1252"),
     ],
 )
 def test_a_file_as_people_type_and_save_it_means_the_same(read, saved):
     assert record.fingerprint(read(saved)) == record.fingerprint(read(CLEAN))
+
+
+def test_a_title_keeps_its_symbols_and_prints_in_any_locale(read, tmp_path):
+    assert read('title = "64 m² for Zoë"').options.title == "64 m² for Zoë"
+    done = pqshake("run", tmp_path / "my.toml", "--dry-run", env={"PYTHONIOENCODING": "ascii"})
+    assert done.stdout.startswith(r"64 m\xb2 for Zo\xeb")
 
 
 def test_full_overrides_the_file_and_set_overrides_both(read):
@@ -121,6 +128,8 @@ def test_a_factor_has_a_column_once_it_leaves_its_default(read):
         ("[network]\nloss = 0.05", ["my.toml, network.loss:", "ambiguous"]),
         ('[network]\ndelay = "5mss"', ["my.toml, network.delay:", "'ms'"]),
         ("[network]\ndelay = 5ms", ["my.toml", "line 2", "quotes"]),
+        ("```toml\nsamples = 3\n```", ["my.toml", "line 1", "'```toml'"]),
+        ("# nothing yet\n", ["my.toml is empty"]),
         ("[[case]]\nsamples = 3", ["my.toml, case 1, samples:", "whole experiment"]),
         ("seed = 1\nSeed = 2", ["my.toml", "twice"]),
         ('duration = "5s"', ["my.toml, duration:", "load"]),

@@ -105,16 +105,18 @@ def test_a_right_link_is_measured_each_way(verdicts):
 
 
 def test_a_wrong_delay_stops_the_run(verdicts):
-    assert "the link is wrong: rtt_ms measures 5" in verdicts["delay"]
+    assert "the link is wrong: the round trip measures 5" in verdicts["delay"]
 
 
 def test_a_link_that_ignores_one_percent_of_loss_stops_the_run(verdicts):
-    assert "loss_up_pct measures 0 where 1 was asked for" in verdicts["loss"]
+    assert "the loss up measures 0% where 1% was asked for" in verdicts["loss"]
 
 
 def test_a_wrong_rate_is_a_warning(verdicts):
     messages = [each["message"] for each in verdicts["rate"]["warnings"]]
-    assert any("rate_up_kbit measures 2" in message for message in messages)
+    assert any("the rate up measures 2" in message for message in messages)
+    fast = calibration.Check("rate 100mbit", "rate_down_kbit", 100_000, 56_321.7, ok=False)
+    assert "measures 56320 kbit/s where 100000 kbit/s" in str(fast)
 
 
 def test_a_host_that_is_cut_off_stops_the_run(verdicts):

@@ -1,6 +1,7 @@
 """The `pqshake` command: finds the subcommands and turns failures into exit statuses."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -42,6 +43,8 @@ def cli() -> None:
 
 def main() -> None:
     """Run the command line and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack a title's letters
     try:
         status = cli.main(prog_name="pqshake", standalone_mode=False)
     except click.ClickException as error:

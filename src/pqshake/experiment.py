@@ -33,6 +33,10 @@ def _span(least_ms: float, most_ms: float) -> PlainValidator:
     return PlainValidator(lambda v: units.within(units.milliseconds(v), least_ms, most_ms, "ms"))
 
 
+def _prose(value: object) -> str:
+    return " ".join(str(value).split())
+
+
 def _template(value: object) -> str:
     return units.choice(value, tuple(path.stem for path in resource("reports").glob("*.Rmd")))
 
@@ -59,8 +63,8 @@ class Options(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    title: Annotated[str, PlainValidator(units.clean)] = ""
-    description: Annotated[str, PlainValidator(units.clean)] = ""
+    title: Annotated[str, PlainValidator(_prose)] = ""
+    description: Annotated[str, PlainValidator(_prose)] = ""
     samples: Annotated[int, PlainValidator(lambda v: units.whole(v, 1, 10_000_000))] = 100
     seed: Annotated[int, PlainValidator(lambda v: units.whole(v, 0, 2**63 - 1))] = 1
     deadline: Annotated[float, _span(1, 600_000)] = 10_000.0

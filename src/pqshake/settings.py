@@ -1,5 +1,6 @@
 """An experiment's keys as written: the file, overridden by [full], overridden by --set."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -118,14 +119,7 @@ def find(name: str) -> Path:
 
 def read(path: Path, overrides: Iterable[str] = (), *, full: bool = False) -> Settings:
     """Read an experiment file and apply the layers above it."""
-    try:
-        document = tomllib.loads(read_text(path, _SIZE_LIMIT))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f'{path.name} is not valid TOML: {error}. Quantities need quotes: delay = "5ms"'
-        ) from error
-    except ValueError as error:
-        raise InputError(str(error)) from error
+    document = _document(path)
     settings = _layer(document, path, "")
     upper = _layer(_section(document, "full") or {}, path, "full.")
     if full and _section(document, "full") is None:
@@ -133,6 +127,26 @@ def read(path: Path, overrides: Iterable[str] = (), *, full: bool = False) -> Se
     if full:
         settings = settings.overridden_by(upper)
     return settings.overridden_by(Settings(dict(assignments(overrides, path.name))))
+
+
+def _document(path: Path) -> dict[str, Any]:
+    try:
+        # Text that was copied from a web page has these.
+        text = read_text(path, _SIZE_LIMIT).replace("\N{NO-BREAK SPACE}", " ")
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    try:
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = f": {text.split(chr(10))[int(place[1]) - 1][:80]!r}" if place else ""
+        raise InputError(
+            f"{path.name} is not valid TOML. {error}{line}. Write one key on each line, with"
+            ' names and quantities in straight quotes: delay = "5ms"'
+        ) from error
+    if not document:
+        raise InputError(f'{path.name} is empty; start with a line like group = "X25519MLKEM768"')
+    return document
 
 
 def assignments(overrides: Iterable[str], file: str) -> Iterable[tuple[str, Setting]]:

@@ -25,6 +25,7 @@ _LOSS_STANDARD_ERRORS = 5
 _LOSS_DISTANCE = 6.5
 _RATE_SECONDS = 0.05
 _FASTEST_PROBE_KBIT = 200_000
+_UNITS = {"ms": " ms", "pct": "%", "kbit": " kbit/s", "bytes": " bytes"}
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,13 @@ class Check:
         }
 
     def __str__(self) -> str:
-        return (
-            f"{self.quantity} measures {self.measured:.4g} where {self.requested:.4g} was asked"
-            f" for ({self.network})"
+        name, _, unit = self.quantity.rpartition("_")
+        measured, requested = (
+            units.number(float(f"{each:.4g}")) + _UNITS[unit]
+            for each in (self.measured, self.requested)
         )
+        name = name.replace("rtt", "round trip").replace("_", " ")
+        return f"the {name} measures {measured} where {requested} was asked for ({self.network})"
 
 
 class Path:
