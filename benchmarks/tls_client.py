@@ -75,8 +75,8 @@ async def main() -> int:
             ours, bare = await site.processes.guard(times_ms(site, driver, program, arm))
             ratios.append(median(a / b for a, b in zip(ours, bare, strict=True)))
             print(
-                f"{arm.group:15} {arm.signature:8} pqshake {median(ours):.3f} ms, bare {median(bare):.3f} ms,"
-                f" ratio {ratios[-1]:.3f} (limit {LIMIT})"
+                f"{arm.group:15} {arm.signature:8} pqshake {median(ours):.3f} ms,"
+                f" bare {median(bare):.3f} ms, ratio {ratios[-1]:.3f} (limit {LIMIT})"
             )
     return int(max(ratios) > LIMIT)
 

@@ -224,6 +224,15 @@ static bool mark_at(struct trial *trial, enum mark mark, int64_t time_ns)
     return true;
 }
 
+/* The tap shows a packet while OpenVPN is still sending it. It can stop only once the packet is on
+ * the link, which then counts it as the trial's. */
+static void let_send_finish(const struct session *session)
+{
+    siginfo_t ignored;
+    if (!kill(session->pid, SIGSTOP))
+        waitid(P_PID, (id_t)session->pid, &ignored, WSTOPPED | WEXITED | WNOWAIT);
+}
+
 static void measure(struct session *session)
 {
     struct trial *trial = session->trial;
@@ -239,7 +248,8 @@ static void measure(struct session *session)
         tunnel_fetch(trial, &session->tunnel, (uint32_t)session->response_bytes);
     } else {
         trial->marks[MARK_RESPONSE] = progress->data_ns;
-        trial->end_ns = now_ns(); /* later, so that the link counts the data packet too */
+        let_send_finish(session);
+        trial->end_ns = now_ns();
     }
 }
 

@@ -111,6 +111,7 @@ let
       }:
       pkgs.stdenv.mkDerivation {
         name = "nix-shell";
+        outputs = [ "out" ]; # `nix develop` reads it
         nativeBuildInputs = packages;
         inherit env hardeningDisable;
       };

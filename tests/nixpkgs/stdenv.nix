@@ -40,7 +40,7 @@ let
     assert only "mkDerivation" ''
       name pname version src strictDeps nativeBuildInputs buildInputs env meta passthru
       hardeningDisable buildCommand dontConfigure dontUseCmakeConfigure dontBuild buildPhase
-      postBuild dontInstall installPhase dontPatchShebangs
+      postBuild dontInstall installPhase dontPatchShebangs outputs
     '' arguments;
     assert only "meta" "description license mainProgram platforms" meta;
     assert elem hostSystem (meta.platforms or [ hostSystem ]);
