@@ -105,10 +105,11 @@ def test_a_congestion_control_that_the_kernel_lacks_is_refused_with_those_it_has
 
 def test_a_script_sees_the_links_and_tcp_settings_of_the_shell():
     keys = ("signature=ed25519", "network.delay=30ms", "network.initcwnd=17")
-    connect = "exec 7<>/dev/tcp/10.0.0.2/2000; sleep 0.2"
+    connect = "exec 7<>/dev/tcp/10.0.0.2/2001; sleep 0.2"
     script = f"c1 ping -c 1 s1\nc1 {connect}\nc1 ss -ti\ns1 ss -ti\nexit\nsh echo too far\n"
     done = pqshake("shell", "delay", *settings(*keys, "network.congestion=reno"), input=script)
     assert done.returncode == 0
+    assert "Port 2001: tls" in done.stderr
     assert float(re.search(r"time=([\d.]+) ms", done.stdout)[1]) >= 60
     assert len(re.findall(r"\sreno .* cwnd:17 ", done.stdout)) == 2
     assert "too far" not in done.stdout
