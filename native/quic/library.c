@@ -115,8 +115,8 @@ const char *endpoint_verify(const struct endpoint *endpoint, const QUIC_CONNECTI
 
 QUIC_STATUS limit_packets(HQUIC connection, uint16_t mtu)
 {
-    QUIC_SETTINGS settings = {.MinimumMtu = mtu < FIRST_PACKET_MTU ? mtu : FIRST_PACKET_MTU,
-                              .MaximumMtu = mtu};
+    uint16_t limit = mtu < FIRST_PACKET_MTU ? mtu : FIRST_PACKET_MTU;
+    QUIC_SETTINGS settings = {.MinimumMtu = limit, .MaximumMtu = limit};
     settings.IsSet.MinimumMtu = settings.IsSet.MaximumMtu = true;
     return quic->SetParam(connection, QUIC_PARAM_CONN_SETTINGS, sizeof settings, &settings);
 }

@@ -37,7 +37,8 @@ QUIC_STATUS endpoint_listen(const struct endpoint *endpoint, uint16_t port,
 const char *endpoint_verify(const struct endpoint *endpoint, const QUIC_CONNECTION_EVENT *event,
                             const char *host);
 
-/* Keeps a connection's packets within a path's MTU: MsQuic ignores that of the route. */
+/* Keeps a connection's packets within a path's MTU, which MsQuic ignores, and at the size of its
+ * first ones: probes for a larger size would race the end of a trial for its losses. */
 QUIC_STATUS limit_packets(HQUIC connection, uint16_t mtu);
 
 #endif
