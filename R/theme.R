@@ -27,7 +27,7 @@ theme_report <- function() {
     legend.position = "top", legend.box = "vertical", legend.title = element_blank(),
     legend.margin = margin(0, 0, 0, 0), legend.spacing.y = unit(1, "pt"),
     legend.key.height = unit(11, "pt"), legend.box.spacing = unit(4, "pt"),
-    legend.text = element_text(margin = margin(0, 6, 0, 1)),
+    legend.spacing.x = unit(1, "pt"), legend.text = element_text(margin = margin(0, 9, 0, 2)),
     plot.background = element_rect(fill = "white", colour = NA),
     plot.margin = margin(6, 16, 4, 6)
   )

@@ -145,9 +145,10 @@ check_lanes <- function(rules, run) {
 
 # How far the trials that lost nothing lie from their cell's median, step by step through the run.
 drift_by_block <- function(analysis) {
+  ramps <- which(map_lgl(analysis$runs, setting, "ramp", FALSE))
   samples_with(analysis, c("result", "drops_up", "drops_down")) |>
     successes() |>
-    filter(coalesce(drops_up + drops_down, 0L) == 0, time_ms > 0) |>
+    filter(coalesce(drops_up + drops_down, 0L) == 0, time_ms > 0, !result %in% ramps) |>
     group_by(cell) |>
     mutate(usual_ms = median(time_ms)) |>
     group_by(result) |>
@@ -162,7 +163,7 @@ drift_by_block <- function(analysis) {
 check_drift <- function(drift, run) {
   third <- nrow(drift) %/% 3
   if (third < 3) {
-    return(check("drift", "not checked", "Too few trials finished without loss."))
+    return(check("drift", "not checked", "Fewer than nine blocks have a trial that lost nothing."))
   }
   early <- head(drift, third)
   late <- tail(drift, third)
@@ -237,14 +238,15 @@ check_result <- function(analysis, index) {
   run <- analysis$runs[[index]]
   cells <- analysis$cells
   own <- \(data) data[cells$result[data$cell] == index, ]
+  steady <- !setting(run, "ramp", FALSE)
   bind_rows(
     check_complete(own(analysis$summary), run, analysis),
     check_control(own(analysis$control), cells),
     check_lanes(filter(analysis$lanes, result == index), run),
-    check_drift(filter(analysis$drift, result == index), run),
     check_network(run), check_noise(run),
-    # A ramp is meant to fall behind.
-    if (!setting(run, "ramp", FALSE)) check_load(own(analysis$load), cells)
+    # A ramp is meant to fall behind, and its queue to grow.
+    if (steady) check_drift(filter(analysis$drift, result == index), run),
+    if (steady) check_load(own(analysis$load), cells)
   ) |>
     with_warnings(run) |>
     mutate(result = index, .before = 1)

@@ -43,6 +43,7 @@ def test_every_operation_of_every_algorithm_has_its_samples(primitives):
     assert (len(cells), len(rows)) == (5 * 3, 5 * 3 * 3)
     assert all(row["status"] == "ok" and not (row["group"] and row["signature"]) for row in rows)
     assert primitives.record["design"]["report"] == "primitives"
+    assert set(primitives.record["noise"]) == {"own_cpu_pct", "other_cpu_pct", "steal_pct"}
     assert primitives.record["complete"]
 
 

@@ -3,6 +3,8 @@
 import asyncio
 import os
 import signal
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -32,6 +34,21 @@ CALM |= {"late": 3, "late_max_ns": 1_500_000, "missed": 0}
 )
 def test_noise_is_judged_by_what_could_have_moved_a_result(change, cores, checks):
     assert [each["check"] for each in noise.judge(CALM | change, cores)["warnings"]] == checks
+
+
+def test_the_meter_follows_its_cores_and_children_when_the_run_is_pinned():
+    async def pinned_work():
+        meter = await noise.NoiseMeter.start()
+        os.sched_setaffinity(0, [min(meter.cpus)])
+        try:
+            spin = "import time\nwhile time.process_time() < 0.3: pass"
+            subprocess.run([sys.executable, "-c", spin], check=True)
+            return (await meter.read())["noise"]
+        finally:
+            os.sched_setaffinity(0, meter.cpus)
+
+    found = asyncio.run(pinned_work())
+    assert 0 < found["own_cpu_pct"] <= 110
 
 
 def test_a_frame_above_the_mtu_fails_its_check():

@@ -35,6 +35,8 @@ test_that("a ramp gives the server's name only to a rate at which the server gav
   expect_equal(overview(analysis)[["/s a core"]], c("> 800", "500"))
   expect_equal(analysis$load$server_cpu_pct, c(5, 20, 40, 100))
   expect_length(failed_checks(analysis), 0)
+  expect_false("Drift" %in% analysis$checks$check)
+  expect_null(plot_drift(analysis))
   expect_equal(basename(builtin_template(analysis)), "capacity.Rmd")
   expect_equal(nrow(ggplot_build(plot_achieved(analysis))$data[[3]]), 4)
 })

@@ -22,6 +22,7 @@ from pqshake.local.timer import Timer
 from pqshake.network.model import Network
 from pqshake.plan import Plan, Trial
 from pqshake.results import Row, TrialLog
+from pqshake.testbed.noise import NoiseMeter
 
 _TIMERS: Mapping[str, type[Timer]] = {"primitive": PrimitiveTimer, "command": CommandTimer}
 
@@ -75,6 +76,7 @@ class _Sweep:
         unsupported = {arm: reason for arm in self._arms if (reason := arm.obstacle())}
         unsupported |= await timer.start([arm for arm in self._arms if arm not in unsupported])
         self._write_off(unsupported)
+        meter = await NoiseMeter.start()
         origin_s = time.monotonic() - self.record.get("wall_s", 0)
         for block in track(
             range(1, self._plan.blocks + 1),
@@ -91,6 +93,10 @@ class _Sweep:
                         self._append(trial, {"start_s": start_s, **row})
             self.record["wall_s"] = round(time.monotonic() - origin_s, 3)
             results.write_run(self._directory, self.record)
+        noise = await meter.read()
+        for warning in noise["warnings"]:
+            console.warn(warning["message"])
+        record.add_facts(self.record, noise)
         entries = [await self._costs(timer, arm) for arm in self._arms if arm not in unsupported]
         results.write_run(self._directory, self.record | {"costs": entries, "complete": True})
 

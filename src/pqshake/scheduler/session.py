@@ -121,7 +121,7 @@ class _Session:
         drivers, self._unsupported = await start_drivers(
             bed, job.stack, arms, self._replicas, options.deadline, keylog, options.target
         )
-        meter = None if options.target else await NoiseMeter.start(bed)
+        meter = await NoiseMeter.start(None if options.target else bed)
         origin_ns = time.monotonic_ns() - round(job.earlier_s * 1e9)
         design = Design(self._experiment)
         bench = Bench(bed, drivers, design, origin_ns)
@@ -131,7 +131,7 @@ class _Session:
             await bed.links.capture(job.capture.packets)
         await self._sweep(bench)
         wall_s = round((time.monotonic_ns() - origin_ns) / 1e9, 3)
-        noise = await meter.read() if meter else {}
+        noise = await meter.read()
         self._emit("facts", {"wall_s": wall_s, **noise, **calibration.frames(bench.largest_frames)})
         if job.capture:
             await bed.links.capture(None)

@@ -1,7 +1,8 @@
 """Whether the machine and the emulator kept up while the trials ran."""
 
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,16 +19,27 @@ _LATE_PCT = 1.0
 _LEAST_TICKS = 100  # below this the kernel's accounting is too coarse
 
 
-def _machine_ticks() -> dict[str, int]:
-    """Return how the cores that this run may use have spent their time."""
-    names = {f"cpu{number}" for number in os.sched_getaffinity(0)}
+def _own_ticks() -> int:
+    """Return the CPU time of this process and of all that descend from it, ended or not."""
+    ticks, children = {}, defaultdict(list)
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            pid, fields = int(stat.parent.name), stat.read_bytes().rpartition(b")")[2].split()
+            ticks[pid] = sum(map(int, fields[11:15]))
+            children[int(fields[1])].append(pid)
+    family = [os.getpid()]
+    for pid in family:
+        family += children[pid]
+    return sum(ticks[pid] for pid in family)
+
+
+def _machine_ticks(cpus: Set[int]) -> dict[str, int]:
+    """Return how these cores have spent their time."""
+    names = {f"cpu{number}" for number in cpus}
     lines = map(str.split, Path("/proc/stat").read_text().splitlines())
     cores = (map(int, words[1:9]) for words in lines if words[0] in names)
     user, nice, system, idle, waiting, irq, soft, steal = map(sum, zip(*cores, strict=True))
-    own = 0
-    for stat in Path("/proc").glob("[0-9]*/stat"):  # in the sandbox, these are all ours
-        with suppress(OSError):
-            own += sum(map(int, stat.read_text().rpartition(")")[2].split()[11:15]))
+    own = _own_ticks()
     busy = user + nice + system + irq + soft
     return {"all": busy + idle + waiting + steal, "own": own, "other": busy - own, "steal": steal}
 
@@ -36,24 +48,27 @@ def _machine_ticks() -> dict[str, int]:
 class NoiseMeter:
     """Counters as they stood before the first trial."""
 
-    bed: Testbed
+    bed: Testbed | None
+    cpus: Set[int]  # those that the run may use; a ramp later pins this process to some of them
     before: Mapping[str, int]
 
     @staticmethod
-    async def _counters(bed: Testbed) -> dict[str, int]:
-        return {**await bed.links.counters(), **_machine_ticks(), "lost": switch.frames_lost()}
+    async def _counters(bed: Testbed | None, cpus: Set[int]) -> dict[str, int]:
+        link = {**await bed.links.counters(), "lost": switch.frames_lost()} if bed else {}
+        return link | _machine_ticks(cpus)
 
     @classmethod
-    async def start(cls, bed: Testbed) -> Self:
-        """Begin measuring."""
-        return cls(bed, await cls._counters(bed))
+    async def start(cls, bed: Testbed | None = None) -> Self:
+        """Begin measuring the machine, and the links if there is a testbed."""
+        cpus = os.sched_getaffinity(0)
+        return cls(bed, cpus, await cls._counters(bed, cpus))
 
     async def read(self) -> dict[str, Any]:
         """Return the `noise` and `warnings` entries of `run.json`."""
-        now = await self._counters(self.bed)
+        now = await self._counters(self.bed, self.cpus)
         change = {key: now[key] - self.before[key] for key in now}
         change["late_max_ns"] = now.get("late_max_ns", 0)
-        return judge(change, len(os.sched_getaffinity(0)))
+        return judge(change, len(self.cpus))
 
 
 def judge(change: Mapping[str, int], cores: int) -> dict[str, Any]:
@@ -61,15 +76,15 @@ def judge(change: Mapping[str, int], cores: int) -> dict[str, Any]:
     shares = (max(change[key], 0) / max(change["all"], 1) for key in ("own", "other", "steal"))
     own, other, steal = shares
     # One or two frames may be inside a switch at the moment of counting.
-    lost = change.get("missed", 0) + (change["lost"] if change["lost"] > 2 else 0)
+    lost = change.get("missed", 0) + (change["lost"] if change.get("lost", 0) > 2 else 0)
     noise: dict[str, float] = {
         "own_cpu_pct": round(100 * own, 1),
         "other_cpu_pct": round(100 * other, 1),
         "steal_pct": round(100 * steal, 1),
-        "harness_drops": lost,
-        "link_packets": change["sent"],
     }
     warnings = {}
+    if "sent" in change:
+        noise |= {"harness_drops": lost, "link_packets": change["sent"]}
     if "dropped" in change:
         noise["link_drops"] = change["dropped"]
     if "late" in change:
