@@ -35,6 +35,8 @@ def test_a_ramp_stops_at_the_first_rate_that_is_not_kept_up_with(tmp_path):
         (90, False),
     ]
     assert slices[1]["limit"] != "server"
+    if run.record["host"]["cores"] > 1:
+        assert len(run.record["testbed"]["pinned"]["server"]) == 1
     assert slices[1]["achieved_per_s"] < 60
     assert {row["load_per_s"] for row in run.rows()} == {"2", "90"}
     assert run.record["complete"]

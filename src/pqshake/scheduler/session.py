@@ -1,5 +1,6 @@
 """One testbed's part of a run, from building the network to the last row."""
 
+import os
 import time
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from pqshake.experiment import Cell, Experiment
 from pqshake.network.model import Network
 from pqshake.plan import Plan, Trial
 from pqshake.results import Row
-from pqshake.scheduler import usage, warmup
+from pqshake.scheduler import placement, warmup
 from pqshake.scheduler.bench import Bench
 from pqshake.scheduler.pacer import Cost, Pacer
 from pqshake.scheduler.sweep import Emit, Sweep
@@ -122,6 +123,10 @@ class _Session:
             bed, job.stack, arms, self._replicas, options.deadline, keylog, options.target
         )
         meter = await NoiseMeter.start(None if options.target else bed)
+        if not options.target:
+            shares = placement.share_out(os.sched_getaffinity(0), ramp=options.ramp)
+            placement.pin(bed, shares)
+            self._emit("facts", {"testbed": {"pinned": shares}})
         origin_ns = time.monotonic_ns() - round(job.earlier_s * 1e9)
         design = Design(self._experiment)
         bench = Bench(bed, drivers, design, origin_ns)
@@ -160,8 +165,6 @@ class _Session:
         sweep = Sweep(self._experiment, bench, self._costs, self._emit)
         blocks = (plan.block(n) for n in range(1, plan.blocks + 1) if n in job.blocks)
         planned = self._to_run((trial for block in blocks for trial in block), bench)
-        if self._experiment.options.ramp:
-            usage.give_server_a_core(self._bed)
         if not self._experiment.paired:
             await sweep.shared(planned, job.slices)
             return

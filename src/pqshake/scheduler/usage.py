@@ -3,12 +3,12 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
 from pqshake.drivers.base import Outcome
 from pqshake.drivers.costs import cpu_ms
+from pqshake.scheduler.placement import parties
 from pqshake.testbed.bed import Testbed
 
 _KEPT_UP = 0.95  # of the offered rate
@@ -16,31 +16,12 @@ _SATURATED = 0.85  # of a core
 _IDLE = 0.5  # of a core, for all together: then the time went on the wire
 
 
-def _pids(bed: Testbed) -> dict[str, list[int]]:
-    running = bed.processes.running
-    return {
-        "server": [process.pid for process in running if process.host in bed.servers],
-        "client": [process.pid for process in running if process.host in bed.clients],
-        "emulator": [process.pid for process in bed.processes.on_path],
-        "scheduler": [os.getpid()],
-    }
-
-
 def cpu_seconds(bed: Testbed) -> dict[str, float]:
     """Return the CPU time so far of each party, and the time now as `seconds`."""
-    used = {f"{who}_cpu_s": sum(map(cpu_ms, pids)) / 1000 for who, pids in _pids(bed).items()}
+    used = {f"{who}_cpu_s": sum(map(cpu_ms, pids)) / 1000 for who, pids in parties(bed).items()}
     user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
     busy_s = (user + nice + system) / os.sysconf("SC_CLK_TCK")
     return used | {"other_cpu_s": busy_s - sum(used.values()), "seconds": time.monotonic()}
-
-
-def give_server_a_core(bed: Testbed) -> None:
-    """Keep everything else off one core, so that the server can use all of it."""
-    *others, own = sorted(os.sched_getaffinity(0))
-    for who, pids in _pids(bed).items() if others else ():
-        for task in (task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()):
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(int(task.name), [own] if who == "server" else others)
 
 
 def achieved_per_s(outcomes: Sequence[Outcome], offered_per_s: float, first_ns: int) -> float:

@@ -1,0 +1,47 @@
+"""Which cores the clients, the servers and the link run on."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from pqshake.testbed.bed import Testbed
+
+# Two for the emulator and the switch, and two for each end, so that a sleeper that wakes need not
+# wait for the trial under way. With fewer, the kernel does better by moving work to an idle core.
+_CORES_EACH = 2
+
+
+def parties(bed: Testbed) -> dict[str, list[int]]:
+    """Return the process ids of each party to a trial."""
+    running = bed.processes.running
+    return {
+        "server": [process.pid for process in running if process.host in bed.servers],
+        "client": [process.pid for process in running if process.host in bed.clients],
+        "emulator": [process.pid for process in bed.processes.on_path],
+        "scheduler": [os.getpid()],
+    }
+
+
+def share_out(cores: Iterable[int], *, ramp: bool) -> dict[str, list[int]]:
+    """Return the cores of each party that is to be pinned.
+
+    In a ramp the server has exactly one, which nothing else uses.
+    """
+    *others, last = every = sorted(cores)
+    if ramp and others:
+        return dict.fromkeys(("client", "emulator", "scheduler"), others) | {"server": [last]}
+    if len(every) < 3 * _CORES_EACH:
+        return {}
+    link, ends = every[:_CORES_EACH], every[_CORES_EACH:]
+    half = len(ends) // 2
+    return {"emulator": link, "client": ends[:half], "server": ends[half:]}
+
+
+def pin(bed: Testbed, shares: Mapping[str, Sequence[int]]) -> None:
+    """Keep every thread of the parties on their cores. What they start later stays there too."""
+    pids = parties(bed)
+    for who, cores in shares.items():
+        for task in (task for pid in pids[who] for task in Path(f"/proc/{pid}/task").iterdir()):
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(task.name), cores)
