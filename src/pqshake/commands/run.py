@@ -153,10 +153,11 @@ def _time(plan: Plan) -> str:
 def _describe(plan: Plan, missing: list[str]) -> None:
     experiment = plan.experiment
     roles = ", ".join(f"{plan.count(role):,} {role}s" for role in ("sample", "control", "solo"))
+    blocks = f"{plan.blocks} block{'s' * (plan.blocks != 1)}"
     lines = {
         "cells": f"{len(experiment.cells):,}"
         f" (arms: {len(experiment.arms):,}, networks: {len(experiment.networks):,})",
-        "trials": f"{plan.size:,} ({roles}) in {plan.blocks} blocks, after the warm-up",
+        "trials": f"{plan.size:,} ({roles}) in {blocks}, after the warm-up",
         "estimated time": f"about {_time(plan)}",
         "to install first": ", ".join(missing) or "nothing",
     }
