@@ -37,6 +37,10 @@ class Settings:
             # Under loss, its guard against floods would take our resets for one.
             "connect-freq-initial 1000000 1",
             f"management {management} unix",
+            # Otherwise 2.6 takes commands between reading a packet and writing it to the tun
+            # device, and aborts if one of them removes that packet's client.
+            "ignore-unknown-option fast-io",
+            "fast-io",
         )
 
     def client(self, mtu: int, login: Path) -> str:
