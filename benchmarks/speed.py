@@ -94,15 +94,19 @@ def floor(folder):
 
 
 def peers(folder):
-    grid = ["group=x25519", "signature=ed25519", "network.loss=0%", "samples=1500"]
-    before = on_testbed(peer_rates)
-    done = measure(folder, "loss", *settings(*grid))
-    after = on_testbed(peer_rates)
-    starts = [float(row["start_s"]) for row in done.rows() + done.rows("control")]
-    ours = (len(starts) - 1) / (max(starts) - min(starts))
-    show("trials a second", ours)
+    """In turns, because a virtual machine's speed changes within seconds."""
+    grid = ["group=x25519", "signature=ed25519", "network.loss=0%", "samples=500"]
+    ours, theirs = [], []
+    for turn in range(7):
+        (folder / str(turn)).mkdir()
+        done = measure(folder / str(turn), "loss", *settings(*grid))
+        starts = [float(row["start_s"]) for row in done.rows() + done.rows("control")]
+        ours.append((len(starts) - 1) / (max(starts) - min(starts)))
+        theirs.append(on_testbed(peer_rates))
+    show("trials a second", median(ours))
     for peer, least in (("s_client", 5), ("s_time", 0.8)):
-        show(f"over openssl {peer}", 2 * ours / (before[peer] + after[peer]), least)
+        ratios = (own / rates[peer] for own, rates in zip(ours, theirs, strict=True))
+        show(f"over openssl {peer}", median(ratios), least)
 
 
 def load_held(folder):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pqshake import replay
-from runs import Run, pqshake
+from runs import ROOT, Run, pqshake
 
 STORED = sorted((Path(__file__).parent / "stored").iterdir())
 
@@ -21,7 +21,7 @@ def test_every_stored_trial_can_be_found_for_a_replay(directory):
         assert (cell.arm.group, cell.network.link.up.loss.text) == (row["group"], row["loss"])
 
 
-@pytest.mark.parametrize("directory", STORED, ids=lambda path: path.name)
+@pytest.mark.parametrize("directory", [*STORED, ROOT / "examples/loss"], ids=lambda path: path.name)
 def test_a_stored_result_is_reported_whole(directory, tmp_path):
     done = pqshake("report", directory, "--out", tmp_path)
     assert done.returncode == 0, done.stderr

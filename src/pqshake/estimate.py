@@ -12,7 +12,7 @@ from pqshake.drivers import driver_for
 from pqshake.experiment import Cell
 from pqshake.scheduler.pacer import Cost
 
-_BASE_MS = {"tls": 2.3, "quic": 3.5, "quic-nginx": 4, "openvpn": 25, "primitive": 1, "command": 15}
+_BASE_MS = {"tls": 2.3, "quic": 5, "quic-nginx": 5, "openvpn": 33, "primitive": 1, "command": 15}
 # By a word in the name: milliseconds a handshake at NIST levels 1, 3 and 5.
 _EXTRA_MS = {
     "hqc": (17, 48, 87),
