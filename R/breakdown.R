@@ -147,9 +147,11 @@ arm_costs <- function(analysis) {
     arrange(cells$run[cell], cells$arm[cell])
 }
 
+# A client's certificate is verified only after the client's own handshake has ended.
 handshake_medians <- function(analysis) {
-  summary <- analysis$summary
-  ms <- or_else(summary[["handshake_median_ms"]], summary$median_ms)
+  median_of <- \(column) or_else(analysis$summary[[column]], analysis$summary$median_ms)
+  mutual <- which(analysis$cells[["auth"]] %in% "mutual")
+  ms <- replace(median_of("handshake_median_ms"), mutual, median_of("total_median_ms")[mutual])
   replace(ms, is.infinite(ms), NA)
 }
 

@@ -63,3 +63,12 @@ test_that("causes and retransmissions are counted over all attempts", {
   expect_equal(sum(causes$tail_pct), 100)
   expect_equal(analysis$summary$retransmission_pct[c(3, 9)], c(0, sum(own$drops_up > 0)))
 })
+
+test_that("cryptography's share counts the whole trial where the server verifies a client", {
+  share <- function(auth) {
+    trials <- mutate(simulate_trials(losses = 0, samples = 20), auth = .env$auth)
+    trials <- mutate(trials, handshake_ms = 20, total_ms = 40)
+    analysed(trials, costs = list(list(group = "x25519", crypto_ms = 10)))$costs$crypto_pct
+  }
+  expect_equal(c(share("server"), share("mutual")), c(50, 25))
+})
