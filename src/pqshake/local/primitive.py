@@ -10,6 +10,8 @@ from pqshake.primitives import Primitives, primitives
 from pqshake.results import Row
 from pqshake.tools import ToolError
 
+_FEELS_THE_COLD_MS = 100
+
 
 class PrimitiveTimer(Timer):
     """One `pqshake-primitives` for each stack, which keeps every algorithm's key pair."""
@@ -19,6 +21,7 @@ class PrimitiveTimer(Timer):
     def __init__(self, site: Site, cleanup: AsyncExitStack) -> None:
         super().__init__(site, cleanup)
         self._tools: dict[str, Primitives] = {}
+        self._slow: set[Arm] = set()
 
     async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
         """Try each arm once. Return those that cannot work, each with the reason."""
@@ -28,7 +31,8 @@ class PrimitiveTimer(Timer):
         unsupported = {}
         for arm in arms:
             try:
-                await self._times_ms(arm, 1)
+                if min(await self._times_ms(arm, 1)) > _FEELS_THE_COLD_MS:
+                    self._slow.add(arm)
             except ToolError as error:
                 unsupported[arm] = f"OpenSSL refuses {arm.operation}: {error}"
         return unsupported
@@ -38,9 +42,10 @@ class PrimitiveTimer(Timer):
 
     async def sample(self, arm: Arm, repeats: int) -> list[Row]:
         """Return the outcome columns of that many runs. One failure spoils them all."""
+        # A first run brings the code back into the caches after the other algorithms.
+        warm_ups = 0 if arm in self._slow else 1
         try:
-            # The first run brings the code back into the caches after the other algorithms.
-            _, *times = await self._times_ms(arm, 1 + repeats)
+            times = (await self._times_ms(arm, warm_ups + repeats))[warm_ups:]
         except ToolError as error:
             return [{"status": "failed", "error": str(error)}] * repeats
         return [{"status": "ok", "total_ms": time_ms} for time_ms in times]
