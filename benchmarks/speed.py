@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from speed_peers import peer_rates
 
-from pqshake import run, stack
+from pqshake import resources, run, stack
 from pqshake.experiment import load
 from pqshake.plan import Plan
 from runs import Run, measure, settings
@@ -42,7 +42,7 @@ def timed_run(folder, name, *overrides, full=False):
     done = measure(folder, name, *settings(*overrides), *(["--full"] if full else []))
     took_s = time.monotonic() - started
     show("seconds, start to end", took_s)
-    show("--dry-run's estimate over that", plan.estimated_s() / took_s, 0.7, 1.3)
+    show("--dry-run's estimate over that", plan.estimated_s / took_s, 0.7, 1.3)
     for warning in done.record["warnings"]:
         print(f"  warning: {warning['message']}")
     return done
@@ -109,6 +109,16 @@ def peers(folder):
         show(f"over openssl {peer}", median(ratios), least)
 
 
+def estimates(folder):
+    """Every built-in experiment that uses the testbed, but for the ramp, which ends early."""
+    for name in sorted(file.stem for file in resources.resource("experiments").glob("*.toml")):
+        experiment = load(name)
+        if not experiment.is_local and not experiment.options.ramp:
+            print(f" {name}")
+            (folder / name).mkdir()
+            timed_run(folder / name, name)
+
+
 def load_held(folder):
     # A ramp of one step, so that no control doubles the time.
     grid = ["group=X25519MLKEM768", "response=4KB", "duration=5min", "ramp=true"]
@@ -146,6 +156,7 @@ CASES = {
     "openvpn": speed_up(10, "protocol=openvpn", *LOSSY),
     "floor": floor,
     "peers": peers,
+    "estimates": estimates,
     "load": load_held,
 }
 

@@ -45,6 +45,19 @@ def test_trials_overlap_only_where_neither_can_delay_the_other(
     assert (admitted(steps, lanes) is not None) == starts
 
 
+@pytest.mark.parametrize(
+    ("trials", "lanes", "last_start_s"),
+    [
+        ([DISTANT] * 101, 256, 0.4),
+        ([DISTANT] * 3, 1, 1200),
+        ([DISTANT] * 5, 2, 1200),
+        ([DISTANT, HEAVY_DISTANT, DISTANT], 8, 1200),
+    ],
+)
+def test_a_rehearsal_keeps_the_same_rules_in_its_own_time(trials, lanes, last_start_s):
+    assert Pacer(lanes, replicas=1).rehearse(trials) == pytest.approx(last_start_s, abs=0.01)
+
+
 def test_a_sleeper_that_wakes_holds_up_the_next_trial():
     async def steps(pacer):
         lane = await pacer.admit(*QUICK)

@@ -1,11 +1,13 @@
 from collections import Counter, defaultdict
 
+import pytest
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from pqshake.experiment import load
 from pqshake.plan import Plan
+from pqshake.progress import time_left_s
 
 
 def plan_of(*overrides, lanes=64):
@@ -80,3 +82,20 @@ def test_a_ramp_climbs_its_rates_in_order():
     rates = [plan.experiment.cells[trial.cell].network.load for trial in plan.block(1)]
     assert rates == sorted(rates)
     assert plan.count("control") == 0
+
+
+def test_the_estimate_counts_that_unlike_trials_wait_for_each_other():
+    def estimated_s(groups):
+        grid = ["network.loss=0%", "network.delay=100ms", "samples=400", f"group={groups}"]
+        return plan_of(*grid, "baseline.group=x25519").estimated_s
+
+    # An hqc256 trial takes 0.7 s by itself, and first waits for the light ones before it to end.
+    assert estimated_s("x25519,hqc256") > estimated_s("x25519") + 400 * 1.0
+
+
+def test_the_time_left_starts_as_the_estimate_and_ends_as_the_rate_so_far():
+    plan = plan_of()
+    assert time_left_s(plan, plan.size, 0, 0) == pytest.approx(plan.estimated_s)
+    half, slow_s = plan.size // 2, 3 * plan.estimated_s
+    assert time_left_s(plan, half, half, slow_s) == pytest.approx(slow_s, rel=0.1)
+    assert time_left_s(plan, plan.size - 3, 3, 0.01) > 0.9 * plan.estimated_s

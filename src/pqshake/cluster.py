@@ -132,7 +132,7 @@ def on_cluster(client: Client, recorder: Recorder) -> None:
 def _tasks(recorder: Recorder, recorded: Mapping[str, Any], workers: int) -> Iterator[Task]:
     plan = recorder.plan
     wanted = max(
-        _TASKS_A_WORKER * workers, plan.estimated_s() / _TASK_SECONDS, plan.size / _TASK_TRIALS
+        _TASKS_A_WORKER * workers, plan.estimated_s / _TASK_SECONDS, plan.size / _TASK_TRIALS
     )
     step = max(1, math.floor(plan.blocks / wanted))
     for testbed, networks in enumerate(by_testbed(plan.experiment.networks)):

@@ -12,6 +12,9 @@ from pqshake.drivers import driver_for
 from pqshake.experiment import Cell
 from pqshake.scheduler.pacer import Cost
 
+SET_UP_S = 2.3
+
+_FRAMING = 1.05
 _BASE_MS = {"tls": 2.3, "quic": 5, "quic-nginx": 5, "openvpn": 33, "primitive": 1, "command": 15}
 # By a word in the name: milliseconds a handshake at NIST levels 1, 3 and 5.
 _EXTRA_MS = {
@@ -25,14 +28,16 @@ _EXTRA_MS = {
     "p384": (3, 3, 3),
     "p521": (4, 4, 4),
     "x448": (2, 2, 2),
-    "ssimple": (250, 450, 400),
-    "fsimple": (15, 25, 45),
+    "ssimple": (280, 500, 480),
+    "fsimple": (22, 35, 60),
     "cross": (4, 8, 15),
     "rsa3072": (2, 2, 2),
     "rsa4096": (4, 4, 4),
     "mldsa": (0.3, 0.5, 0.8),
     "dilithium": (0.3, 0.5, 0.8),
 }
+_KEYGEN_MS = {"2048": 65, "3072": 300, "4096": 900, "falcon": 18}
+_WIRE_PROOF_S = {"quic": 0.9, "openvpn": 1.3}  # tshark reads each arm's first connection
 _RETRANSMISSION_S = {"tls": 0.7, "quic": 0.4, "quic-nginx": 0.7, "openvpn": 2.5}
 
 
@@ -41,9 +46,10 @@ class Guess:
     """Seconds that one trial of a cell takes from the run."""
 
     serial_s: float  # alone
-    lane_s: float  # among others in lanes
+    lane_s: float  # among its like in lanes
     round_s: float  # for a round of all its clients, on shared links
     clean_s: float  # alone, and without loss
+    cpu_s: float
 
 
 def _extra_ms(algorithm: Algorithm) -> float:
@@ -57,12 +63,15 @@ def _cpu_s(arm: Arm) -> float:
 
 def warm_up_s(arm: Arm) -> float:
     """Return the time that an arm takes before and after its samples."""
-    return 0.2 + 8 * _cpu_s(arm)
+    return 0.2 + _WIRE_PROOF_S.get(arm.protocol, 0) + 8 * _cpu_s(arm)
 
 
 def local_s(arm: Arm, samples: int) -> float:
     """Return the time of an arm that uses no network. An operation is a third of a handshake's."""
-    return samples * (_BASE_MS[arm.protocol] + sum(map(_extra_ms, arm.uses())) / 3) / 1000
+    each_ms = _BASE_MS[arm.protocol] + sum(map(_extra_ms, arm.uses())) / 3
+    if arm.operation == "keygen":
+        each_ms += sum(ms for word, ms in _KEYGEN_MS.items() if word in arm.signature)
+    return samples * each_ms / 1000
 
 
 def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
@@ -71,8 +80,8 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
     group, *signatures = arm.uses()
     sizes = sum(each.public_key_bytes + 2 * (each.signature_bytes or 0) for each in signatures)
     chain = sizes * len(arm.issuers) / max(len(signatures), 1)
-    up = 800 + group.public_key_bytes + (chain if arm.auth == "mutual" else 0)
-    down = 1200 + (group.ciphertext_bytes or 0) + chain + 1.05 * arm.response
+    up = 800 + _FRAMING * (group.public_key_bytes + (chain if arm.auth == "mutual" else 0))
+    down = 1200 + _FRAMING * ((group.ciphertext_bytes or 0) + chain + arm.response)
     cost = Cost(_cpu_s(arm), 0, up, down, driver_for(arm.protocol).round_trips)
 
     route = network.route()
@@ -90,4 +99,5 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
         lane_s=lane_s,
         round_s=network.clients / network.load if network.load else round_s,
         clean_s=clean_s,
+        cpu_s=cost.cpu_s,
     )

@@ -11,6 +11,7 @@ from statistics import mean
 
 from pqshake import estimate
 from pqshake.experiment import Experiment
+from pqshake.scheduler.pacer import Pacer
 
 # Intervals resample whole blocks, which takes at least this many.
 _BLOCKS_WANTED = 20
@@ -23,6 +24,7 @@ _SOLOS_LEAST, _SOLOS_MOST = 40, 400
 _SOLO_SECONDS, _SOLO_SHARE = 14.0, 0.05
 
 _UNLUCKIEST = 20  # times the mean wait
+_REHEARSED_TRIALS = 1500
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,14 +175,28 @@ class Plan:
         cells = (self.experiment.cells[cell] for cell, each in self._groups if each == role)
         return sum(self.experiment.samples_of(cell.network) for cell in cells)
 
+    @cached_property
     def estimated_s(self) -> float:
-        """Return about how long the measurements will take."""
+        """About how long the measurements will take."""
         solos_s = sum(self._guesses[trial.cell].serial_s for part in self.solos for trial in part)
         warm_up_s = sum(estimate.warm_up_s(arm) for arm in self.experiment.arms)
-        tail_s = 0.0
+        lanes_s, tail_s = self._lanes_s, 0.0
         if self.experiment.paired and self.lanes > 1:
+            lanes_s = max(lanes_s, self._rehearsed_s)
             # The run ends with the unluckiest of its last trials.
             waiting_s = mean(guess.serial_s - guess.clean_s for guess in self._guesses)
             tail_s = max(guess.clean_s for guess in self._guesses) + _UNLUCKIEST * waiting_s
             tail_s = min(tail_s, self.experiment.options.deadline / 1000)
-        return warm_up_s + self._lanes_s + solos_s + tail_s
+        return estimate.SET_UP_S + warm_up_s + lanes_s + solos_s + tail_s
+
+    @cached_property
+    def _rehearsed_s(self) -> float:
+        """The time that the pacer takes to start every trial: unlike ones wait for each other."""
+        trials: list[Trial] = []
+        for number in range(1, self.blocks + 1):
+            if len(trials) < _REHEARSED_TRIALS / 2:
+                trials += self.block(number)
+        some = trials[:: math.ceil(len(trials) / _REHEARSED_TRIALS)]
+        guesses = (self._guesses[trial.cell] for trial in some)
+        took_s = Pacer(self.lanes, 1).rehearse((guess.cpu_s, guess.clean_s) for guess in guesses)
+        return took_s * (self._first_ids[-1] - 1) / len(some)

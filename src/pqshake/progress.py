@@ -4,33 +4,45 @@ import time
 from collections import Counter
 from typing import Self
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from pqshake import console
+from pqshake.plan import Plan
 
 _UPDATE_S = 0.25
 _PLAIN_LINE_S = 30
 
 
+def time_left_s(plan: Plan, remaining: int, done: int, elapsed_s: float) -> float:
+    """Return the time for the remaining trials, after `done` of them took `elapsed_s`.
+
+    Only whole blocks are alike, so the plan's estimate counts as one block that has been seen.
+    """
+    block_s, block_trials = plan.estimated_s / plan.blocks, plan.size / plan.blocks
+    return remaining * (elapsed_s + block_s) / (done + block_trials)
+
+
 class RunProgress:
     """Follows a count of statuses that the caller keeps."""
 
-    def __init__(self, name: str, total: int, statuses: Counter[str]) -> None:
-        self._total, self._statuses = total, statuses
+    def __init__(self, plan: Plan, statuses: Counter[str]) -> None:
+        self._plan, self._statuses, self._earlier = plan, statuses, statuses.total()
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             MofNCompleteColumn(),
-            TimeRemainingColumn(compact=True),
-            TextColumn("left  {task.fields[trouble]}"),
+            TextColumn("{task.fields[left]}  {task.fields[trouble]}"),
             console=console.err,
             refresh_per_second=1,  # drawing takes CPU from the trials
             transient=True,
             disable=not console.err.is_terminal,
         )
-        self._task = self._bar.add_task(name, total=total, completed=statuses.total(), trouble="")
+        self._task = self._bar.add_task(
+            plan.experiment.name, total=plan.size, completed=self._earlier, left="", trouble=""
+        )
         self._skipped = 0
-        self._shown, self._spoken = 0.0, time.monotonic()
+        self._shown = 0.0
+        self._started = self._spoken = time.monotonic()
 
     def advance(self, skipped: int = 0) -> None:
         """Show the count as it is now, with any trials that will have no row."""
@@ -39,11 +51,13 @@ class RunProgress:
             return
         self._shown, done = now, self._statuses.total() + self._skipped
         trouble = (f"{n} {status}" for status, n in self._statuses.items() if status != "ok")
-        self._bar.update(self._task, completed=done, trouble=", ".join(trouble))
+        total = self._plan.size
+        left_s = time_left_s(self._plan, total - done, done - self._earlier, now - self._started)
+        left = f"about {console.duration(left_s)} left"
+        self._bar.update(self._task, completed=done, left=left, trouble=", ".join(trouble))
         if self._bar.disable and now - self._spoken > _PLAIN_LINE_S:
-            self._spoken, left_s = now, self._bar.tasks[0].time_remaining
-            left = f", about {console.duration(left_s)} left" if left_s else ""
-            console.say(f"{done:,} of {self._total:,} trials{left}")
+            self._spoken = now
+            console.say(f"{done:,} of {total:,} trials, {left}")
 
     def __enter__(self) -> Self:
         self._bar.start()

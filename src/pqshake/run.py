@@ -133,7 +133,7 @@ def measure(
                 console.say(f"Resuming after {ledger.statuses.total():,} of {plan.size:,} trials.")
                 record.add_facts(run, {"notes": ["The run was interrupted and resumed."]})
                 run["wall_s"] = max(run.get("wall_s", 0), round(ledger.last_start_s, 3))
-            with RunProgress(experiment.name, plan.size, ledger.statuses) as progress:
+            with RunProgress(plan, ledger.statuses) as progress:
                 work(Recorder(plan, stack, directory, run, log, ledger, progress, on_row))
             results.write_run(directory, run | {"complete": True})
     if ledger.statuses.keys() == {"unsupported"}:

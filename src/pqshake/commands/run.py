@@ -80,7 +80,7 @@ def command(
                 stack.ensure(everything)  # together, so that installing and building overlap
             installed = stack.ensure(run.needs(experiment))
             directory = out or _new_directory(experiment)
-            time = "" if cluster else f", about {_time(plan)}"
+            time = "" if cluster else f", {_time(plan)}"
             console.say(f"{experiment.options.title}: {_size(plan)}{time}.")
             try:
                 run.measure(plan, installed, directory, work, on_row)
@@ -147,7 +147,9 @@ def _size(plan: Plan) -> str:
 
 
 def _time(plan: Plan) -> str:
-    return console.duration(plan.estimated_s())
+    # A ramp ends early where the server saturates.
+    bound = "at most" if plan.experiment.options.ramp else "about"
+    return f"{bound} {console.duration(plan.estimated_s)}"
 
 
 def _describe(plan: Plan, missing: list[str]) -> None:
@@ -158,7 +160,7 @@ def _describe(plan: Plan, missing: list[str]) -> None:
         "cells": f"{len(experiment.cells):,}"
         f" (arms: {len(experiment.arms):,}, networks: {len(experiment.networks):,})",
         "trials": f"{plan.size:,} ({roles}) in {blocks}, after the warm-up",
-        "estimated time": f"about {_time(plan)}",
+        "estimated time": _time(plan),
         "to install first": ", ".join(missing) or "nothing",
     }
     console.out.print(experiment.options.title, style="bold", soft_wrap=True)

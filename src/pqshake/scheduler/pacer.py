@@ -5,8 +5,9 @@ unless both spend so long on the wire that the other's whole CPU time could not 
 """
 
 import asyncio
+import heapq
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pqshake.network.link import Link
@@ -16,6 +17,7 @@ from pqshake.network.link import Link
 _HARMLESS = 0.02
 # Overlapping trials start this many times their CPU time apart, so that no queue builds up.
 _SPACING = 2.0
+_BETWEEN_TRIALS_S = 0.0006
 
 
 @dataclass(frozen=True)
@@ -79,22 +81,41 @@ class Pacer:
     async def admit(self, cpu_s: float, duration_s: float) -> Lane:
         """Wait until a trial of that cost may start."""
         lane = Lane(cpu_s, duration_s)
-        while (wait_s := self._wait_s(lane)) != 0:
+        while (wait_s := self._wait_s(lane, time.monotonic())) != 0:
             self._changed.clear()
             timer = wait_s and asyncio.get_running_loop().call_later(wait_s, self._changed.set)
             await self._changed.wait()
             if timer:
                 timer.cancel()
-        lane.replica = self._last_replica = self._least_used_replica()
-        self._replica_trials[lane.replica] += 1
-        self._replica_cpu_s[lane.replica] += cpu_s
-        self._live.add(lane)
-        self._awake.add(lane)
+        self._enter(lane)
         return lane
 
-    def _wait_s(self, new: Lane) -> float | None:
+    def rehearse(self, costs: Iterable[tuple[float, float]]) -> float:
+        """Return when the last trial would start, from each one's CPU time and duration."""
+        now = 0.0
+        ends: list[tuple[float, int, Lane]] = []
+        for number, (cpu_s, duration_s) in enumerate(costs):
+            lane = Lane(cpu_s, duration_s)
+            while (wait_s := self._wait_s(lane, now)) != 0:
+                if wait_s and now + wait_s < ends[0][0]:
+                    now += wait_s + 1e-9  # or rounding would leave a wait without end
+                else:
+                    now, _, ended = heapq.heappop(ends)
+                    self.release(ended)
+            self._enter(lane)
+            heapq.heappush(ends, (now + duration_s + _BETWEEN_TRIALS_S, number, lane))
+        return now
+
+    def _enter(self, lane: Lane) -> None:
+        lane.replica = self._last_replica = self._least_used_replica()
+        self._replica_trials[lane.replica] += 1
+        self._replica_cpu_s[lane.replica] += lane.cpu_s
+        self._live.add(lane)
+        self._awake.add(lane)
+
+    def _wait_s(self, new: Lane, now: float) -> float | None:
         """Return how long to wait before looking again; None for until something changes."""
-        now = new.started = time.monotonic()
+        new.started = now
         if len(self._live) >= self._lanes:
             return None
         threat = sum(other.density for other in self._awake if not new.tolerates(other, now))
