@@ -117,7 +117,7 @@ def test_one_lane_is_strictly_serial(tmp_path):
 
 
 def test_a_dead_link_gives_one_timeout_for_each_attempt(tmp_path):
-    grid = settings("group=x25519,mlkem768", "network.loss=100%", "samples=50", "deadline=300ms")
+    grid = settings("group=x25519,mlkem768", "network.loss=100%", "samples=50", "deadline=100ms")
     rows = measure(tmp_path, "loss", *grid).rows()
     assert Counter((r["status"], r["packets_up"], r["drops_up"], r["cause"]) for r in rows) == {
         ("timeout", "1", "1", "SYN lost: not recovered"): 100
