@@ -99,3 +99,9 @@ def test_the_time_left_starts_as_the_estimate_and_ends_as_the_rate_so_far():
     half, slow_s = plan.size // 2, 3 * plan.estimated_s
     assert time_left_s(plan, half, half, slow_s) == pytest.approx(slow_s, rel=0.1)
     assert time_left_s(plan, plan.size - 3, 3, 0.01) > 0.9 * plan.estimated_s
+
+
+def test_the_time_left_allows_for_the_last_solos_which_run_alone():
+    plan = plan_of()
+    assert time_left_s(plan, 20, plan.size - 20, 1) == pytest.approx(plan.alone_s(plan.solos[1]))
+    assert time_left_s(plan, 0, plan.size, 1) == 0

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -175,10 +175,14 @@ class Plan:
         cells = (self.experiment.cells[cell] for cell, each in self._groups if each == role)
         return sum(self.experiment.samples_of(cell.network) for cell in cells)
 
+    def alone_s(self, trials: Iterable[Trial]) -> float:
+        """Return about how long trials take, one after another."""
+        return sum(self._guesses[trial.cell].serial_s for trial in trials)
+
     @cached_property
     def estimated_s(self) -> float:
         """About how long the measurements will take."""
-        solos_s = sum(self._guesses[trial.cell].serial_s for part in self.solos for trial in part)
+        solos_s = sum(map(self.alone_s, self.solos))
         warm_up_s = sum(estimate.warm_up_s(arm) for arm in self.experiment.arms)
         lanes_s, tail_s = self._lanes_s, 0.0
         if self.experiment.paired and self.lanes > 1:

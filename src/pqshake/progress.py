@@ -19,14 +19,17 @@ def time_left_s(plan: Plan, remaining: int, done: int, elapsed_s: float) -> floa
     Only whole blocks are alike, so the plan's estimate counts as one block that has been seen.
     """
     block_s, block_trials = plan.estimated_s / plan.blocks, plan.size / plan.blocks
-    return remaining * (elapsed_s + block_s) / (done + block_trials)
+    last_solos_s = plan.alone_s(plan.solos[1][::-1][:remaining])
+    return max(remaining * (elapsed_s + block_s) / (done + block_trials), last_solos_s)
 
 
 class RunProgress:
     """Follows a count of statuses that the caller keeps."""
 
     def __init__(self, plan: Plan, statuses: Counter[str]) -> None:
-        self._plan, self._statuses, self._earlier = plan, statuses, statuses.total()
+        self._plan, self._statuses = plan, statuses
+        # The rate is taken from here on, since the set-up and the first solos say nothing of it.
+        self._earlier = max(statuses.total(), len(plan.solos[0]))
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -38,7 +41,7 @@ class RunProgress:
             disable=not console.err.is_terminal,
         )
         self._task = self._bar.add_task(
-            plan.experiment.name, total=plan.size, completed=self._earlier, left="", trouble=""
+            plan.experiment.name, total=plan.size, completed=statuses.total(), left="", trouble=""
         )
         self._skipped = 0
         self._shown = 0.0
@@ -47,12 +50,15 @@ class RunProgress:
     def advance(self, skipped: int = 0) -> None:
         """Show the count as it is now, with any trials that will have no row."""
         self._skipped += skipped
-        if (now := time.monotonic()) - self._shown < _UPDATE_S:
+        now, done = time.monotonic(), self._statuses.total() + self._skipped
+        if (counted := max(done - self._earlier, 0)) == 0:
+            self._started = now
+        if now - self._shown < _UPDATE_S:
             return
-        self._shown, done = now, self._statuses.total() + self._skipped
+        self._shown = now
         trouble = (f"{n} {status}" for status, n in self._statuses.items() if status != "ok")
         total = self._plan.size
-        left_s = time_left_s(self._plan, total - done, done - self._earlier, now - self._started)
+        left_s = time_left_s(self._plan, total - done, counted, now - self._started)
         left = f"about {console.duration(left_s)} left"
         self._bar.update(self._task, completed=done, left=left, trouble=", ".join(trouble))
         if self._bar.disable and now - self._spoken > _PLAIN_LINE_S:
