@@ -15,9 +15,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from speed_peers import peer_rates
 
-from pqshake import resources, run, stack
+from pqshake import run, stack
 from pqshake.experiment import load
 from pqshake.plan import Plan
+from pqshake.settings import built_in
 from runs import Run, measure, settings
 from testbeds import on_testbed
 
@@ -111,7 +112,7 @@ def peers(folder):
 
 def estimates(folder):
     """Every built-in experiment that uses the testbed, but for the ramp, which ends early."""
-    for name in sorted(file.stem for file in resources.resource("experiments").glob("*.toml")):
+    for name in built_in():
         experiment = load(name)
         if not experiment.is_local and not experiment.options.ramp:
             print(f" {name}")

@@ -1,6 +1,6 @@
 """Rough costs of a cell, for `--dry-run` and the solos' budget. No result ever uses them.
 
-The CPU times are those of a 2.6 GHz Xeon.
+The CPU times are typical of a virtual x86 server.
 """
 
 import math

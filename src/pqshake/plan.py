@@ -186,16 +186,15 @@ class Plan:
         warm_up_s = sum(estimate.warm_up_s(arm) for arm in self.experiment.arms)
         lanes_s, tail_s = self._lanes_s, 0.0
         if self.experiment.paired and self.lanes > 1:
-            lanes_s = max(lanes_s, self._rehearsed_s)
+            lanes_s = max(lanes_s, self._rehearsed_s())
             # The run ends with the unluckiest of its last trials.
             waiting_s = mean(guess.serial_s - guess.clean_s for guess in self._guesses)
             tail_s = max(guess.clean_s for guess in self._guesses) + _UNLUCKIEST * waiting_s
             tail_s = min(tail_s, self.experiment.options.deadline / 1000)
         return estimate.SET_UP_S + warm_up_s + lanes_s + solos_s + tail_s
 
-    @cached_property
     def _rehearsed_s(self) -> float:
-        """The time that the pacer takes to start every trial: unlike ones wait for each other."""
+        """Return the pacer's time to start every trial: unlike ones wait for each other."""
         trials: list[Trial] = []
         for number in range(1, self.blocks + 1):
             if len(trials) < _REHEARSED_TRIALS / 2:
