@@ -152,6 +152,9 @@ tunnel_sentence <- function(analysis) {
 }
 
 headline <- function(analysis) {
+  if (identical(analysis, page$analysis)) {
+    return(page$headline)
+  }
   answer <- if (is_operations(analysis)) {
     operation_sentences(analysis)
   } else if (is_ramp(analysis)) {

@@ -3,7 +3,8 @@
 
 most_rows <- 300
 
-# The folder that the report being rendered goes to; NULL outside render_report().
+# The report being rendered: its folder `out`, its `drawing`, and its `analysis` with the `headline`,
+# which is slow to write. Empty outside render_report().
 page <- new.env()
 
 escape_html <- function(text) {
@@ -50,10 +51,15 @@ show_figure <- function(plot, name, caption) {
     return(invisible())
   }
   stem <- output_path("figures", name)
-  write_figure(plot, stem)
+  image <- if (is.null(page$drawing)) {
+    write_figure(plot, stem)
+    knitr::image_uri(paste0(stem, ".png"))
+  } else {
+    draw_later(page$drawing, plot, stem)
+  }
   caption <- escape_html(paste(c(caption, attr(plot, "figure")$note), collapse = " "))
   raw_html(element("figure", join(
-    paste0('<img alt="', caption, '" src="', knitr::image_uri(paste0(stem, ".png")), '">'),
+    paste0('<img alt="', caption, '" src="', image, '">'),
     element("figcaption", paste(caption, element("code", paste0("figures/", name, ".pdf"))))
   )))
 }

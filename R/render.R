@@ -63,33 +63,43 @@ page_format <- function(title, template) {
 #' @param out The folder for `report.html`, `tables/` and `figures/`.
 #' @param template An R Markdown file, which finds the result of [analyse()] in `analysis`. By
 #'   default it is the built-in one that the experiment names.
+#' @param cores With more than one, a built-in template's figures are drawn in forked processes.
+#'   That is safe only in a fresh `Rscript`, which has drawn nothing yet.
 #' @return The path of `report.html`.
 #' @examples
 #' template <- tempfile(fileext = ".Rmd")
 #' writeLines(c("```{r}", "show_answer(analysis)", "```"), template)
 #' render_report(read_results(example_results()), tempfile("report"), template)
 #' @export
-render_report <- function(results, out, template = NULL) {
+render_report <- function(results, out, template = NULL, cores = 1) {
+  # A user's template may read a figure's file as soon as it has shown it.
+  drawing <- if (is.null(template) && cores > 1) new_drawing(cores)
   template <- normalizePath(or_else(template, builtin_template(results)), mustWork = TRUE)
   analysis <- analyse(results)
   for (folder in c("tables", "figures")) {
     dir.create(file.path(out, folder), showWarnings = FALSE, recursive = TRUE)
   }
   page$out <- normalizePath(out)
+  page$drawing <- drawing
   # rmarkdown writes beside its input, which may be read-only.
   scratch <- tempfile("report")
   dir.create(scratch)
   on.exit({
-    page$out <- NULL
+    rm(list = ls(page), envir = page)
     unlink(scratch, recursive = TRUE)
   })
+  page$headline <- headline(analysis)
+  page$analysis <- analysis
   write_standard_tables(analysis)
   file.copy(template, file.path(scratch, "report.Rmd"), copy.mode = FALSE)
+  format <- page_format(report_title(analysis), template)
+  if (!is.null(drawing)) format <- drawing_beside_pandoc(format, drawing)
   rendered <- rmarkdown::render(
-    file.path(scratch, "report.Rmd"), page_format(report_title(analysis), template),
+    file.path(scratch, "report.Rmd"), format,
     knit_root_dir = dirname(template), quiet = TRUE,
     envir = list2env(list(analysis = analysis), parent = globalenv())
   )
+  if (!is.null(drawing)) finish_drawing(drawing, rendered)
   report <- file.path(page$out, "report.html")
   if (!file.copy(rendered, report, overwrite = TRUE)) stop("cannot write ", report, call. = FALSE)
   report

@@ -4,7 +4,7 @@
 \alias{render_report}
 \title{Write a report}
 \usage{
-render_report(results, out, template = NULL)
+render_report(results, out, template = NULL, cores = 1)
 }
 \arguments{
 \item{results}{What \code{\link[=read_results]{read_results()}} returned.}
@@ -13,6 +13,9 @@ render_report(results, out, template = NULL)
 
 \item{template}{An R Markdown file, which finds the result of \code{\link[=analyse]{analyse()}} in \code{analysis}. By
 default it is the built-in one that the experiment names.}
+
+\item{cores}{With more than one, a built-in template's figures are drawn in forked processes.
+That is safe only in a fresh \code{Rscript}, which has drawn nothing yet.}
 }
 \value{
 The path of \code{report.html}.

@@ -21,7 +21,7 @@ tryCatch(
     results <- read_results(unlist(request$results), unlist(request$trials), request$protocols)
     # The commands that the report prints name each folder as the user did.
     for (index in seq_along(results$runs)) results$runs[[index]]$named <- request$named[[index]]
-    render_report(results, request$out, request$template)
+    render_report(results, request$out, request$template, request$cores)
   } else {
     render_timeline(request$packets, request$title, request$out)
   }),

@@ -94,6 +94,15 @@ def test_users_text_stays_text_in_html_latex_and_csv(rendered):
     assert table(folder, "summary")[1]["group"] == f"'{MARKUP}"
 
 
+def test_figures_drawn_beside_the_page_give_the_page_that_one_process_gives(tmp_path, monkeypatch):
+    folder, pages = small_results(tmp_path / "results", 'title= src="data:,quantiles"'), []
+    for cores in ({0}, {0, 1, 2}):
+        monkeypatch.setattr(report.os, "sched_getaffinity", lambda _, cores=cores: cores)
+        pages.append(report.render([folder], out=tmp_path / str(len(cores))).read_text("utf-8"))
+    assert pages[0] == pages[1]
+    assert pages[1].count('src="data:image/png') == len(list(tmp_path.glob("3/figures/*.pdf"))) > 2
+
+
 def test_an_own_template_replaces_the_stale_files_of_the_report_and_no_others(rendered, tmp_path):
     out = shutil.copytree(rendered[0], tmp_path / "out")
     (out / "figures/mine.png").write_text("mine")

@@ -34,6 +34,8 @@ REPORT_FILE = "report.html"
 # What the last report wrote, so that the next one removes its stale files and no one else's.
 _MANIFEST = Path("tables/.written")
 
+_MOST_CORES = 4  # for drawing; each takes memory, and a report has only a dozen figures
+
 # R must read UTF-8 and write decimal points whatever the user's locale.
 _R_ENVIRONMENT = {"LC_ALL": "C.UTF-8", "LANGUAGE": "en", "TZ": "UTC"}
 
@@ -64,6 +66,7 @@ def render(results: Sequence[Path], out: Path | None = None, template: Path | No
             named=[printable(str(path)) for path in results],
             protocols={each.name: each.describe() for each in protocols.specs()},
             template=template and _for_r(template, scratch),
+            cores=min(len(os.sched_getaffinity(0)), _MOST_CORES),
         )
         if failure is not None and failure.is_input:
             reason = failure.reason
