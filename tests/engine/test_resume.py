@@ -10,6 +10,7 @@ from pqshake import api
 from pqshake.engine import controller, launch
 from pqshake.model.experiment import load
 from pqshake.planning import plan as planning
+from pqshake.planning import proposal
 from runs import ROOT, pqshake, settings
 
 GRID = {"group": ["x25519", "mlkem768"], "network.loss": ["0%", "6%"], "deadline": "300ms"}
@@ -115,6 +116,22 @@ def test_what_the_stored_rows_do_not_fit_is_refused_and_nothing_changes(
     with pytest.raises(api.InputError, match=reason):
         call(copy, [override], report=False)
     assert {path.name: path.read_bytes() for path in copy.path.iterdir()} == before
+
+
+def test_patterns_resume_from_the_stored_mixture_whatever_this_version_would_draw(
+    tmp_path, monkeypatch
+):
+    def chosen(results):
+        rows = (row for row in results.trials() if row["role"] == "pattern")
+        return sorted((row["trial"], row["repeat"], row["pattern_set"]) for row in rows)
+
+    overrides = GRID | {"samples": 4, "patterns": 40}
+    whole = chosen(first := api.run("loss", overrides, out=tmp_path, report=False))
+    (tmp_path / "run.json").write_text(json.dumps({**first.record, "complete": False}))
+    lines = (tmp_path / "trials.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "trials.csv").write_text("".join(lines[:40]))
+    monkeypatch.setattr(proposal, "_LEAST", (0.9, 0.5))
+    assert chosen(api.resume(tmp_path, report=False)) == whole
 
 
 def test_a_new_margin_needs_no_trial(finished, copy):

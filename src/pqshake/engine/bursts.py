@@ -1,5 +1,6 @@
 """When a trial computes, as read from the packets of one that lost nothing."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
@@ -21,19 +22,30 @@ def of_trial(result: Result, cost: Cost) -> list[Burst] | None:
     if evidence.cut or not evidence.packets or any(p.arrived_ms is None for p in evidence.packets):
         return None
     before_s = (result.outcome.start_ns - result.called_ns) / 1e9
-    timed = of_packets(evidence.packets, result.elapsed_ms / 1000, cost.busy_s - cost.untimed_s)
+    cpu_ms = result.outcome.columns.get("client_cpu_ms")
+    client_s = cpu_ms / 1000 if isinstance(cpu_ms, float) else math.inf
+    elapsed_s, busy_s = result.elapsed_ms / 1000, cost.busy_s - cost.untimed_s
+    timed = of_packets(evidence.packets, elapsed_s, busy_s, client_s)
     return _joined([Burst(0, before_s), *(each.shifted(before_s) for each in timed)])
 
 
-def of_packets(packets: Sequence[Packet], elapsed_s: float, busy_s: float) -> list[Burst]:
-    """Return the bursts of both hosts. `busy_s` is all their work, seen or not."""
+def of_packets(
+    packets: Sequence[Packet], elapsed_s: float, busy_s: float, client_s: float = math.inf
+) -> list[Burst]:
+    """Return the bursts of both hosts.
+
+    `busy_s` is all their work, seen or not. `client_s` is the client's part, if that is known.
+    """
+    of_client, of_server = (
+        [b for b in _before_sending(packets, is_client) if _length_s(b) <= _LONGEST * busy_s]
+        for is_client in (True, False)
+    )
     seen = [Burst(0, packets[0].sent_ms / 1000), Burst(elapsed_s, elapsed_s)]
-    for is_client in (True, False):
-        seen += [
-            b for b in _before_sending(packets, is_client) if _length_s(b) <= _LONGEST * busy_s
-        ]
+    seen += of_client + of_server
     # While a client waits for the rest of a long flight it works on the start, and sends nothing.
-    unseen_s = busy_s - sum(map(_length_s, _joined(seen)))
+    unseen_s = min(
+        busy_s - sum(map(_length_s, _joined(seen))), client_s - sum(map(_length_s, of_client))
+    )
     answers = (p.arrived_ms / 1000 for p in packets if not p.up and p.payload and p.arrived_ms)
     if unseen_s > _JOINED_S and (first_s := next(answers, None)):
         seen.append(Burst(first_s, first_s + unseen_s))

@@ -156,7 +156,8 @@ def measure(
     record_to_go_on_with(plan, stack, directory, provider)  # a refusal must leave nothing behind
     with TrialLog(directory) as log:
         run = record_to_go_on_with(plan, stack, directory, provider)
-        if run["design"]["solos"] != plan.solo_ids or "extensions" in run:
+        planned = {"solos": plan.solo_ids, **plan.pattern_design()}
+        if "extensions" in run or any(run["design"].get(k) != v for k, v in planned.items()):
             plan = stored.plan_of(run, experiment)
         results.write_run(directory, run)
         design = Design(experiment)

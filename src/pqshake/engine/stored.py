@@ -28,9 +28,11 @@ def plan_of(run: RunRecord, experiment: Experiment) -> Plan:
         *(restore({"name": run["name"], "experiment": each["earlier"]}) for each in extensions),
         experiment,
     )
-    plan = Plan(first, run["design"].get("lanes") or 1, Part(solos=run["design"].get("solos")))
+    design = run["design"]
+    sets = design.get("pattern_sets", ())
+    plan = Plan(first, design.get("lanes") or 1, Part(solos=design.get("solos"), stored_sets=sets))
     for each, extended_to in zip(extensions, later, strict=True):
-        plan = extension.extended(plan, extended_to, each["first_trial"], each["solos"])
+        plan = extension.extended(plan, extended_to, each["first_trial"], each["solos"], sets)
     return plan
 
 

@@ -1,7 +1,8 @@
 """The trials that take a finished run to a larger experiment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from pqshake.common.errors import InputError
 from pqshake.model.design import Design
@@ -52,7 +53,11 @@ def _baselines(experiment: Experiment) -> set[Cell]:
 
 
 def extended(
-    earlier: Plan, experiment: Experiment, first_id: int, solos: Sequence[int] | None = None
+    earlier: Plan,
+    experiment: Experiment,
+    first_id: int,
+    solos: Sequence[int] | None = None,
+    stored_sets: Sequence[Mapping[str, Any]] = (),
 ) -> Plan:
     """Return the plan of what an experiment adds to the plan before it.
 
@@ -68,9 +73,8 @@ def extended(
     ]
     first_block = earlier.block_numbers.stop
     sets = list(_added_patterns(before, experiment, whole, first_block))
-    return Plan(
-        experiment, earlier.lanes, Part(earlier, first_block, first_id, samples, sets, solos)
-    )
+    part = Part(earlier, first_block, first_id, samples, sets, solos, stored_sets)
+    return Plan(experiment, earlier.lanes, part)
 
 
 def _added_patterns(

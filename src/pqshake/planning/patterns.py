@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from random import Random
 from typing import Any
@@ -64,6 +64,15 @@ class PatternSet:
     edge: Edge
     networks: Sequence[Network]
     cells: Sequence[int]  # for each arm that runs it, one of its cells
+    mixture: tuple[proposal.Component, ...] = ()  # if not the one that this version would choose
+
+    def as_stored(self, entries: Iterable[Mapping[str, Any]]) -> "PatternSet":
+        """Return the set with the mixture that a run's record has for it, if it has one."""
+        for entry in entries:
+            if all(entry[key] == self._facts[key] for key in ("link", "batch")):
+                stored = tuple(map(proposal.Component.described_by, entry["mixture"]))
+                return replace(self, mixture=stored)
+        return self
 
     def _losses(self, network: Network) -> tuple[Loss, Loss]:
         link = network.links(network.layout)[network.layout.edges.index(self.edge)]
@@ -77,6 +86,8 @@ class PatternSet:
 
     @cached_property
     def _components(self) -> tuple[proposal.Component, ...]:
+        if self.mixture:
+            return self.mixture
         named = dict.fromkeys(map(self._losses, self.networks))
         lossy = [(up, down) for up, down in named if up.mean or down.mean]
         return proposal.mixture(lossy or [(loss.parse(text),) * 2 for text in _USUAL_LOSSES])

@@ -3,12 +3,13 @@
 import hashlib
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, count, cycle
 from random import Random
 from statistics import mean
+from typing import Any
 
 from pqshake.common.errors import InputError
 from pqshake.model.experiment import Experiment
@@ -86,6 +87,7 @@ class Part:
     samples: Sequence[int] | None = None  # of each cell, if not all that the experiment has
     pattern_sets: Sequence[PatternSet] | None = None
     solos: Sequence[int] | None = None  # the ids of the trials to repeat, if they are stored
+    stored_sets: Sequence[Mapping[str, Any]] = ()  # the run's `pattern_sets`, if it has begun
 
 
 class Plan:
@@ -100,7 +102,8 @@ class Plan:
         networks = [cell.network for cell in experiment.cells]
         self._samples = self._part.samples or [*map(experiment.samples_of, networks)]
         sets = self._part.pattern_sets
-        self.pattern_sets = patterns.pattern_sets(experiment) if sets is None else sets
+        sets = patterns.pattern_sets(experiment) if sets is None else sets
+        self.pattern_sets = [each.as_stored(self._part.stored_sets) for each in sets]
         self._groups = [(cell, "sample") for cell in range(len(experiment.cells))]
         if not experiment.options.ramp:
             self._groups += [(cell, "control") for cell in experiment.baseline_cells]

@@ -5,20 +5,23 @@ docs/tail.md explains the method. R/tail-weights.R computes the same probabiliti
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pqshake.model.network.loss import Loss
 
 # So many packets of each direction have their fates chosen. The link draws the rest.
 HEAD_PACKETS = 24
 
-# Each loss model is drawn from in three ways. A way has a share of the patterns, and a least chance
-# of loss for the first, second... packet, of which the last holds for the rest of the head. Early
-# packets are lost most often, because their timers are the longest.
-_WAYS = ((0.2, (0.0,)), (0.25, (0.05,)), (0.55, (0.35, 0.22, 0.1, 0.05)))
+# Each loss model is drawn from as it is, for this share of its patterns, and else made harsher.
+_UNCHANGED_SHARE = 0.3
+# Then the first, second... packet has a least chance of loss, of which the last holds for the rest
+# of the head. Early packets are lost most often, because their timers are the longest.
+_LEAST = (0.4, 0.15, 0.05)
+# The slowest trials have lost more packets than the mean, so the odds of a loss are raised too.
+_ODDS_FACTOR = 1.5
 _MOST_MODELS = 12
 
 
@@ -54,6 +57,12 @@ class Source:
         """Return its entry in `run.json`."""
         return {**self.loss.chain(), "least": list(self.least), "bursts": list(self.bursts)}
 
+    @classmethod
+    def described_by(cls, entry: Mapping[str, Any]) -> Self:
+        """Undo `describe`."""
+        chain = {name: entry[name] for name in Loss().chain()}
+        return cls(Loss(**chain), tuple(entry["least"]), tuple(entry["bursts"]))
+
 
 @dataclass(frozen=True)
 class Component:
@@ -66,6 +75,12 @@ class Component:
         """Return its entry in `run.json`."""
         up, down = (source.describe() for source in self.sources)
         return {"share": self.share, "up": up, "down": down}
+
+    @classmethod
+    def described_by(cls, entry: Mapping[str, Any]) -> Self:
+        """Undo `describe`."""
+        up, down = (Source.described_by(entry[side]) for side in ("up", "down"))
+        return cls(entry["share"], (up, down))
 
 
 class Drawn(NamedTuple):
@@ -101,10 +116,9 @@ def mixture(models: Sequence[tuple[Loss, Loss]]) -> tuple[Component, ...]:
         ranked = [ranked[round(i * last / (_MOST_MODELS - 1))] for i in range(_MOST_MODELS)]
     shares: dict[tuple[Source, Source], float] = {}
     for up, down in ranked:
-        for share, least in _WAYS:
-            sources = _source(up, least), _source(down, least)
-            # Heavier loss has more outcomes to tell apart.
-            shares[sources] = shares.get(sources, 0) + share * math.sqrt(_severity((up, down)))
+        for share, source in ((_UNCHANGED_SHARE, Source), (1 - _UNCHANGED_SHARE, _harsher)):
+            sources = source(up), source(down)
+            shares[sources] = shares.get(sources, 0) + share
     total = sum(shares.values())
     return tuple(Component(share / total, sources) for sources, share in shares.items())
 
@@ -113,13 +127,14 @@ def _severity(model: tuple[Loss, Loss]) -> float:
     return model[0].mean + model[1].mean
 
 
-def _source(loss: Loss, least: tuple[float, ...]) -> Source:
+def _harsher(loss: Loss) -> Source:
     if not loss.mean:  # a loss there would have no weight
         return Source(loss)
     if not loss.to_bad:
-        return Source(loss, least) if max(least) > loss.loss_good else Source(loss)
+        raised = _ODDS_FACTOR * loss.mean / (1 + (_ODDS_FACTOR - 1) * loss.mean)
+        return Source(loss, tuple(max(each, raised) for each in _LEAST))
     # Such a model's tail comes from whole bursts. Long ones must be fewer, or all would time out.
-    bursts = tuple(max(each * math.sqrt(loss.to_good) - loss.to_bad, 0.0) for each in least)
+    bursts = tuple(max(each * math.sqrt(loss.to_good) - loss.to_bad, 0.0) for each in _LEAST)
     return Source(loss, bursts=bursts) if max(bursts) else Source(loss)
 
 
