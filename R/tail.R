@@ -125,7 +125,11 @@ tail_mean <- function(side, deadline_ms) {
   estimate <- side$estimates[["mean"]]
   error <- sqrt(standard_error(side$residuals)^2 + side$one_trial^2)
   reach <- exp(qt(0.975, side$blocks - 1) * error / estimate)
-  one_row(estimate = estimate, low = estimate / reach, high = min(estimate * reach, deadline_ms))
+  # Like an exact interval for a count of rare waits, it starts from one fewer and from one more.
+  one_row(
+    estimate = estimate, low = max(estimate - side$one_trial, 0) / reach,
+    high = min((estimate + side$one_trial) * reach, deadline_ms)
+  )
 }
 
 # One cell's row of tail.csv. `side` is NULL if it has no times.
