@@ -6,6 +6,7 @@ accounts for enough of the excess; otherwise the cause is unknown.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
@@ -45,12 +46,12 @@ class Expectation:
         """How the protocol makes good a loss."""
         return self.spec.recovery or _PLAIN_RECOVERY
 
-    @property
+    @cached_property
     def rtt_ms(self) -> float:
         """The round trip."""
         return sum(link.up.delay + link.down.delay for link in self.route)
 
-    @property
+    @cached_property
     def slack_ms(self) -> float:
         """The excess that ordinary variation explains."""
         jitter_ms = sum(link.up.jitter + link.down.jitter for link in self.route)
@@ -267,6 +268,8 @@ def _datagram_losses(evidence: Evidence, expected: Expectation) -> Iterator[Find
 
 def _window_waits(evidence: Evidence, expected: Expectation) -> Iterator[Finding]:
     """Find where a sender left the link idle in mid-flight until an acknowledgement came."""
+    if not (rtt_ms := expected.rtt_ms):
+        return
     tcp, recovery = expected.spec.transport == "tcp", expected.recovery
     first_loss_ms = min(
         (p.sent_ms for p in evidence.packets if p.arrived_ms is None and p.carries_data),
@@ -279,7 +282,7 @@ def _window_waits(evidence: Evidence, expected: Expectation) -> Iterator[Finding
             if earlier.arrived_ms is None or later.label == "retransmission":
                 continue
             idle_ms = later.sent_ms - (earlier.arrived_ms - one_way_ms)
-            if idle_ms <= expected.rtt_ms / 4 or not expected.rtt_ms:
+            if idle_ms <= rtt_ms / 4:
                 continue
             if _is_new_flight(earlier, later, evidence, tcp):
                 continue
@@ -287,7 +290,7 @@ def _window_waits(evidence: Evidence, expected: Expectation) -> Iterator[Finding
             if not up and _amplification_bound(earlier, evidence, recovery.amplification):
                 # The bytes prove this wait, however slowly the server then went on.
                 yield Finding(max(0.0, idle_ms - reaction_ms), "amplification limit")
-            elif reaction_ms > _REACTION_MS + expected.rtt_ms / 20:
+            elif reaction_ms > _REACTION_MS + rtt_ms / 20:
                 continue
             # After a datagram's loss, waiting on a congestion window is part of the recovery.
             elif tcp or recovery.window != CONGESTION_WINDOW or later.sent_ms < first_loss_ms:

@@ -15,7 +15,7 @@ from pqshake.model.arm import Arm
 from pqshake.model.experiment import Cell, Experiment
 from pqshake.model.network.model import Network
 from pqshake.planning.calendar import Burst
-from pqshake.planning.pacer import Cost, Lane, Pacer, reservation
+from pqshake.planning.pacer import Cost, Lane, Margins, Pacer, reservation
 from pqshake.planning.plan import Trial
 
 # A trial counts as asleep after this many times its longest loss-free silence, and a little more.
@@ -60,10 +60,10 @@ class _Timing:
         """Whether it is interleaved, and one of its bursts would show in another trial's time."""
         return any(end_s - start_s > _LONG_BURST_S for start_s, end_s in self.bursts)
 
-    def learn(self, result: Result) -> None:
+    def learn(self, result: Result, margins: Margins) -> None:
         """Take the bursts of a trial that is the quickest so far: noise can only add time."""
         if result.elapsed_ms < self.quickest_ms and (found := bursts.of_trial(result, self.cost)):
-            self.bursts = reservation(found, self.jitter_s)
+            self.bursts = reservation(found, self.jitter_s, margins)
             # Under jitter the quickest trial is only the luckiest, so the warm-up's bursts stay.
             self.quickest_ms = 0 if self.jitter_s else result.elapsed_ms
 
@@ -112,6 +112,11 @@ class Lanes:
         warm_ups = ((Trial(next(ids), "warmup", 0, 0, 0, 0, 0, 0), t.cell, t) for t in timings)
         await self._run(warm_ups, pacer)
 
+    @property
+    def interleaves(self) -> bool:
+        """Whether the bursts of some trials are known."""
+        return any(timing.bursts for timing in self._alike.values())
+
     async def run(self, trials: Iterable[Trial], pacer: Pacer) -> None:
         """Run trials until each has been passed on."""
         cells = self._experiment.cells
@@ -145,7 +150,7 @@ class Lanes:
 
         stalls = self._runner.stalls
         result = await stalls.undisturbed(make, start_ns=lambda made: made.called_ns)
-        timing.learn(result)
+        timing.learn(result, pacer.margins)
         await self._record(result)
 
     async def _in_lane(

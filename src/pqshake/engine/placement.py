@@ -1,8 +1,8 @@
-"""Which cores the clients, the servers and the link run on."""
+"""Which cores the clients, the servers and the link run on, and with what priority."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pqshake.testbed.bed import Testbed
@@ -42,6 +42,28 @@ def pin(bed: Testbed, shares: Mapping[str, Sequence[int]]) -> None:
     """Keep every thread of the parties on their cores. What they start later stays there too."""
     pids = parties(bed)
     for who, cores in shares.items():
-        for task in (task for pid in pids[who] for task in Path(f"/proc/{pid}/task").iterdir()):
+        for thread in _threads(pids[who]):
             with suppress(ProcessLookupError):
-                os.sched_setaffinity(int(task.name), cores)
+                os.sched_setaffinity(thread, cores)
+
+
+def _threads(pids: Iterable[int]) -> list[int]:
+    return [int(task.name) for pid in pids for task in Path(f"/proc/{pid}/task").glob("*")]
+
+
+@contextmanager
+def realtime_ends(bed: Testbed) -> Iterator[None]:
+    """Let the clients and the servers preempt all but the link, during a block.
+
+    An ordinary process that wakes can wait milliseconds for its core while another core is free.
+    """
+
+    def schedule(policy: int, priority: int) -> None:
+        pids = parties(bed)
+        for thread in _threads(pids["client"] + pids["server"]):
+            with suppress(ProcessLookupError):
+                os.sched_setscheduler(thread, policy, os.sched_param(priority))
+
+    schedule(os.SCHED_RR, 1)
+    yield
+    schedule(os.SCHED_OTHER, 0)

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from pqshake.model.arm import Arm
 from pqshake.model.design import Design
 from pqshake.model.experiment import Cell
 from pqshake.model.target import Target
-from pqshake.planning.pacer import Cost, Pacer
+from pqshake.planning.pacer import ORDINARY, REALTIME, Cost, Pacer, suits_realtime
 from pqshake.planning.plan import Trial
 from pqshake.stack import Stack
 from pqshake.store.results import Row
@@ -166,11 +167,22 @@ class Session:
             return
         before, after = plan.solos
         await self._alone(backlog.among(before), sweep, runner)
-        pacer = Pacer(plan.lanes, self._replicas)
+        is_realtime = self._suits_realtime()
+        pacer = Pacer(plan.lanes, self._replicas, REALTIME if is_realtime else ORDINARY)
         if plan.lanes > 1:
             await sweep.lanes.learn_bursts(job.cells, self._warmup_ids, pacer)
-        await sweep.in_lanes(planned, pacer)
+        with ExitStack() as priority:
+            if is_realtime and sweep.lanes.interleaves:
+                self._emit("facts", {"testbed": {"realtime_ends": True}})
+                priority.enter_context(placement.realtime_ends(self._bed))
+            await sweep.in_lanes(planned, pacer)
         await self._alone(backlog.among(after), sweep, runner)
+
+    def _suits_realtime(self) -> bool:
+        """Say whether that priority can be had, and every arm may have it."""
+        return bool(self._bed.facts.get("testbed", {}).get("realtime")) and all(
+            suits_realtime(arm, cost) for arm, cost in self._costs.items()
+        )
 
     async def _alone(self, solos: Iterable[Trial], sweep: Sweep, runner: TrialRunner) -> None:
         pacer = Pacer(1, self._replicas)

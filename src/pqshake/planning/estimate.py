@@ -4,8 +4,9 @@ The CPU times are typical of a virtual x86 server.
 """
 
 import math
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pqshake.model.algorithms import Algorithm
@@ -13,7 +14,7 @@ from pqshake.model.arm import Arm
 from pqshake.model.experiment import Cell
 from pqshake.model.network.link import Link
 from pqshake.planning.calendar import Burst
-from pqshake.planning.pacer import Cost, reservation
+from pqshake.planning.pacer import ORDINARY, REALTIME, Cost, Margins, reservation, suits_realtime
 
 SET_UP_S = 2.3
 
@@ -118,7 +119,13 @@ def _round_s(cell: Cell, cost: Cost, deadline_s: float) -> float:
     return min(slowest_s + waiting_s, deadline_s)
 
 
-def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
+def margins(arms: Iterable[Arm]) -> Margins:
+    """Return the margins that these arms are likely to be interleaved with."""
+    suited = all(arm.spec.is_local or suits_realtime(arm, _cost(arm, 1)) for arm in arms)
+    return REALTIME if suited and os.geteuid() == 0 else ORDINARY
+
+
+def guess(cell: Cell, deadline_s: float, lanes: int, room: Margins = ORDINARY) -> Guess:
     """Estimate a cell."""
     arm, network = cell.arm, cell.network
     if arm.spec.is_local:
@@ -129,9 +136,8 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
     serial_s = min(clean_s + _waiting_s(arm, route, deadline_s), deadline_s)
     has_trace = any(link.up.trace or link.down.trace for link in route)
     jitter_s = sum(link.up.jitter + link.down.jitter for link in route) / 1000
-    bursts = (
-        _bursts(cost, clean_s, jitter_s) if cost.can_interleave(clean_s) and not has_trace else []
-    )
+    is_interleaved = cost.can_interleave(clean_s) and not has_trace
+    bursts = reservation(_bursts(cost, clean_s), jitter_s, room) if is_interleaved else []
     turn_s = 2 * cost.busy_s if bursts or cost.overlaps_with_itself(clean_s) else clean_s
     is_cut_off = any(link.up.loss.mean == link.down.loss.mean == 1 for link in route)
     return Guess(
@@ -146,8 +152,8 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
     )
 
 
-def _bursts(cost: Cost, duration_s: float, jitter_s: float) -> list[Burst]:
+def _bursts(cost: Cost, duration_s: float) -> list[Burst]:
     """Key generation, the server's answer and the client's check, one crossing apart."""
     each_s, crossing_s = cost.busy_s / 3, (duration_s - cost.busy_s) / (2 * cost.round_trips)
     starts_s = (2 * crossing_s + turn * (each_s + crossing_s) for turn in range(3))
-    return reservation([Burst(start_s, start_s + each_s) for start_s in starts_s], jitter_s)
+    return [Burst(start_s, start_s + each_s) for start_s in starts_s]

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from pqshake.model.arm import Arm
 from pqshake.model.network.link import Link
 from pqshake.planning.calendar import Burst, Calendar
 
@@ -23,15 +24,29 @@ _BETWEEN_TRIALS_S = 0.0006
 # With less time on the wire than this, even the scheduler's own work between two bursts would be
 # over the harmless share.
 _LEAST_WIRE_S = 0.04
-# A burst is known from the quickest trial. Its reservation is longer by this share of the work so
-# far, and by a fixed time at each end.
-_RESERVE_SHARE, _RESERVE_S = 0.25, 0.0005
-# A shorter burst, such as the kernel's answer to a SYN, is not worth its room in the calendar.
-_HARMLESS_BURST_S = 0.0003
+# A burst under this time, such as the kernel's answer to a SYN, or under this share of its trial's
+# work, is not worth its room in the calendar.
+_HARMLESS_BURST_S, _HARMLESS_BURST_SHARE = 0.0003, 0.05
 # Jitter moves short bursts out of any reservation, so such trials only start this many times their
 # work apart.
 _SPACING_UNDER_JITTER = 4.0
-_TIMER_SLACK_S = 0.001  # how late the event loop may wake
+# Linux pauses real-time programs that keep a core for most of a second.
+_REALTIME_BUSY_S = 0.05
+
+
+@dataclass(frozen=True)
+class Margins:
+    """The room that interleaved trials leave around the bursts of their quickest one."""
+
+    late_share: float  # of the work so far, by which a burst may end later
+    each_end_s: float  # before and after a burst
+    timer_s: float  # how late the event loop may wake
+    gap_s: float  # between starts: the link, the switch and the scheduler also work on each trial
+
+
+ORDINARY = Margins(late_share=0.25, each_end_s=0.0005, timer_s=0.001, gap_s=0.01)
+# When the bursts of real-time programs touch, the kernel moves one to another core at once.
+REALTIME = Margins(late_share=0.05, each_end_s=0, timer_s=0, gap_s=0.005)
 
 
 @dataclass(frozen=True)
@@ -65,19 +80,28 @@ class Cost:
         return duration_s - self.busy_s >= _LEAST_WIRE_S
 
 
-def reservation(bursts: Sequence[Burst], jitter_s: float = 0) -> list[Burst]:
+def suits_realtime(arm: Arm, cost: Cost) -> bool:
+    """Say whether an arm is sure to give up its core soon. The user's own code might not."""
+    is_users = arm.client_command or arm.server_command or arm.provider
+    return cost.busy_s < _REALTIME_BUSY_S and not is_users
+
+
+def reservation(
+    bursts: Sequence[Burst], jitter_s: float = 0, margins: Margins = ORDINARY
+) -> list[Burst]:
     """Return the times to keep free for a trial's bursts, which may come late and last longer."""
     all_s = sum(end_s - start_s for start_s, end_s in bursts)
     usual_wait_s = all_s / 2 / _SPACING_UNDER_JITTER
     if bursts and jitter_s >= all_s / 2 and usual_wait_s <= _HARMLESS * bursts[-1].end_s:
         return [Burst(0, _SPACING_UNDER_JITTER * all_s)]
-    work_s, reserved = 0.0, []
+    work_s, spare_s, reserved = 0.0, margins.each_end_s, []
     longest_s = max((end_s - start_s for start_s, end_s in bursts), default=0)
+    least_s = min(max(_HARMLESS_BURST_S, _HARMLESS_BURST_SHARE * all_s), longest_s)
     for start_s, end_s in bursts:
         work_s += end_s - start_s
-        late_s = _RESERVE_SHARE * work_s + min(jitter_s, end_s - start_s)
-        if end_s - start_s >= min(_HARMLESS_BURST_S, longest_s):
-            reserved.append(Burst(start_s - _RESERVE_S, end_s + late_s + _RESERVE_S))
+        late_s = margins.late_share * work_s + min(jitter_s, end_s - start_s)
+        if end_s - start_s >= least_s:
+            reserved.append(Burst(start_s - spare_s, end_s + late_s + spare_s))
     return reserved
 
 
@@ -109,8 +133,10 @@ Demand = tuple[float, float] | tuple[float, float, Sequence[Burst]]
 class Pacer:
     """Hands out lanes to one caller at a time."""
 
-    def __init__(self, lanes: int, replicas: int) -> None:
+    def __init__(self, lanes: int, replicas: int, margins: Margins = ORDINARY) -> None:
         self._lanes = lanes
+        self.margins = margins
+        self._next_interleaved = 0.0
         self._live: set[Lane] = set()
         self._awake: set[Lane] = set()
         self._replica_trials = [0] * replicas
@@ -138,7 +164,7 @@ class Pacer:
         for number, (busy_s, duration_s, *bursts) in enumerate(costs):
             lane = Lane(busy_s, duration_s, bursts=bursts[0] if bursts else ())
             while (wait_s := self._wait_s(lane, now)) != 0:
-                if wait_s and now + wait_s < ends[0][0]:
+                if wait_s and (not ends or now + wait_s < ends[0][0]):
                     now += wait_s + 1e-9  # or rounding would leave a wait without end
                 else:
                     now, _, ended = heapq.heappop(ends)
@@ -153,6 +179,8 @@ class Pacer:
         self._replica_busy_s[lane.replica] += lane.busy_s
         self._live.add(lane)
         self._awake.add(lane)
+        if lane.bursts:
+            self._next_interleaved = lane.started + self.margins.gap_s
         self._reserve(lane, [each.shifted(lane.started) for each in lane.bursts])
 
     def _reserve(self, lane: Lane, bursts: list[Burst]) -> None:
@@ -171,9 +199,11 @@ class Pacer:
         if new.density > _HARMLESS and not all(each.tolerates(new, now) for each in others):
             return None
         turn = max([now, *(each.started + _SPACING * each.busy_s for each in others)])
+        if new.bursts:
+            turn = max(turn, self._next_interleaved)
         if turn == now and self._calendar.first_fit_s(new.bursts, now) == now:
             return 0
-        return self._calendar.first_fit_s(new.bursts, turn, _TIMER_SLACK_S) - now
+        return self._calendar.first_fit_s(new.bursts, turn, self.margins.timer_s) - now
 
     def _least_used_replica(self) -> int:
         """Avoid the servers on which sleepers may wake; among equals, take turns."""

@@ -263,7 +263,8 @@ class Plan:
     @cached_property
     def _guesses(self) -> list[estimate.Guess]:
         deadline_s = self.experiment.options.deadline / 1000
-        return [estimate.guess(cell, deadline_s, self.lanes) for cell in self.experiment.cells]
+        room = estimate.margins(self.experiment.arms)
+        return [estimate.guess(c, deadline_s, self.lanes, room) for c in self.experiment.cells]
 
     @cached_property
     def _lanes_s(self) -> float:
@@ -318,5 +319,6 @@ class Plan:
             return 0.0
         some = trials[:: math.ceil(len(trials) / _REHEARSED_TRIALS)]
         guesses = (self._guesses[trial.cell] for trial in some)
-        took_s = Pacer(self.lanes, 1).rehearse((g.busy_s, g.clean_s, g.bursts) for g in guesses)
+        pacer = Pacer(self.lanes, 1, estimate.margins(self.experiment.arms))
+        took_s = pacer.rehearse((g.busy_s, g.clean_s, g.bursts) for g in guesses)
         return took_s * (self._first_pattern_ids[-1] - self.first_id) / len(some)
