@@ -1,6 +1,7 @@
 """What chosen loss patterns gain, and whether they are right: python benchmarks/tail.py [CASE...]
 
 targets      `run loss` beside the same command of version 0.1.0
+release      the same without patterns, which should be no slower, in alternating pairs
 coverage     intervals and verdicts on a simulated protocol whose distribution is known
 tls, quic    the patterns' prediction against 20,000 plain samples a cell
 paquin       the percentiles that Paquin, Stebila and Tamvada published
@@ -18,7 +19,7 @@ import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
-from statistics import NormalDist, fmean, stdev
+from statistics import NormalDist, fmean, median, stdev
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
@@ -65,16 +66,34 @@ def mean_width_ms(rows, loss_pct):
     return fmean(high - low for low, high in ends)
 
 
-def targets(folder, options):
+def built_release(folder, options):
+    """Return a checkout of 0.1.0, once it and this one have built what they need."""
     released = options.released or folder / "released"
     if not released.exists():
         released.mkdir()
         tar = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
         subprocess.run(["tar", "-x", "-C", released], input=tar, check=True)
-    # Whatever either has to build is built first.
     quick = ("samples=1", "network.loss=0%")
     run_loss(released, folder / "old-warm", *quick)
     run_loss(ROOT, folder / "new-warm", *quick, "patterns=0")
+    return released
+
+
+def release(folder, options):
+    versions = [(built_release(folder, options), ()), (ROOT, ("patterns=0",))]
+    ratios = []
+    for pair in range(options.pairs):
+        seconds = {}
+        for checkout, overrides in versions[:: -1 if pair % 2 else 1]:
+            seconds[checkout] = run_loss(checkout, folder / f"{pair}-{checkout.name}", *overrides)
+        old_s, new_s = (seconds[checkout] for checkout, _ in versions)
+        ratios.append(new_s / old_s)
+        show(f"seconds over the {old_s:.1f} of 0.1.0", ratios[-1])
+    show("the median of those", median(ratios), most=1)
+
+
+def targets(folder, options):
+    released = built_release(folder, options)
     old, new = folder / "old", folder / "new"
     old_s, new_s = run_loss(released, old), run_loss(ROOT, new)
 
@@ -215,6 +234,7 @@ def paquin(folder, _):
 
 CASES = {
     "targets": targets,
+    "release": release,
     "coverage": coverage,
     "tls": agreement("tls", "mldsa65"),
     "quic": agreement("quic", "ed25519"),
@@ -227,6 +247,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("cases", nargs="*", metavar="CASE")
     parser.add_argument("--released", type=Path, help="a checkout of 0.1.0 [default: from git]")
+    parser.add_argument("--pairs", type=int, default=4, help="of runs in release")
     parser.add_argument("--runs", type=int, default=100, help="of each simulation")
     parser.add_argument("--samples", type=int, default=20_000, help="in each cell of tls and quic")
     parser.add_argument("--keep", type=Path, help="a new folder to keep the results in")
