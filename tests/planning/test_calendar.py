@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from pqshake.diagnosis.timeline import Packet
 from pqshake.engine import bursts
 from pqshake.engine.lanes import like_together
+from pqshake.model.arm import Arm
 from pqshake.planning.calendar import Burst, Calendar
-from pqshake.planning.pacer import Pacer, reservation
+from pqshake.planning.pacer import ORDINARY, REALTIME, Cost, Pacer, reservation, suits_realtime
 from pqshake.planning.plan import Trial
 
 SHAPES = st.lists(st.tuples(st.integers(1, 40), st.integers(1, 12)), min_size=1, max_size=4)
@@ -53,6 +54,25 @@ def test_a_burst_too_short_to_matter_is_not_reserved_unless_there_is_no_longer_o
     assert len(reservation([answer])) == 1
 
 
+def test_a_burst_that_is_a_small_part_of_its_trials_work_is_not_reserved():
+    request, work = Burst(0.099, 0.0995), Burst(0.03, 0.05)
+    assert reservation([work, request], margins=REALTIME) == [pytest.approx((0.03, 0.051))]
+
+
+@pytest.mark.parametrize(("margins", "last_start_s"), [(ORDINARY, 1), (REALTIME, 0.5)])
+def test_light_trials_leave_the_harness_time_between_their_starts(margins, last_start_s):
+    light = (0.002, 0.06, [Burst(0.045, 0.0455)])
+    assert Pacer(256, 1, margins).rehearse([light] * 101) == pytest.approx(last_start_s)
+
+
+def test_neither_long_computing_nor_the_users_own_code_gets_real_time_priority():
+    brief, long = Cost(0.02, 0, 0, 0, 2), Cost(0.3, 0, 0, 0, 2)
+    assert suits_realtime(Arm(), brief)
+    assert not suits_realtime(Arm(), long)
+    for key in ("client_command", "server_command", "provider"):
+        assert not suits_realtime(Arm().model_copy(update={key: "own"}), brief)
+
+
 def test_trials_with_long_bursts_go_last_and_first_in_turn_and_stay_in_their_block():
     trials = [Trial(n, "sample", 0, 1 + n // 4, 0, 0, 0, 0) for n in range(8)]
     ordered = like_together(trials, lambda trial: trial.id % 2 == 1)
@@ -81,3 +101,8 @@ def test_a_burst_runs_from_what_a_host_last_saw_to_what_it_writes():
 def test_work_that_no_packet_shows_is_placed_where_the_answer_arrives():
     found = bursts.of_packets([*HANDSHAKE, packet(72, True, "ACK")], 0.114, busy_s=0.024)
     assert (72, 84) in in_ms(found)
+
+
+def test_unseen_work_is_no_longer_than_what_is_left_of_the_clients_cpu_time():
+    packets = [*HANDSHAKE, packet(72, True, "ACK")]
+    assert (72, 77) in in_ms(bursts.of_packets(packets, 0.114, busy_s=0.024, client_s=0.009))

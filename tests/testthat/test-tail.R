@@ -75,3 +75,12 @@ test_that("a share that only light patterns show has room for one more of the us
   expect_equal(found$estimate, 0.01)
   expect_gt(found$high, 1)
 })
+
+test_that("the interval of a mean from patterns starts from one drawn trial fewer and one more", {
+  side <- list(
+    method = "patterns", estimates = c(mean = 100), residuals = c(0, 0), one_trial = 5, blocks = 50
+  )
+  reach <- exp(qt(0.975, 49) * 5 / 100)
+  expect_equal(tail_mean(side, 1e4)$low, 95 / reach)
+  expect_equal(tail_mean(side, 1e4)$high, 105 * reach)
+})
