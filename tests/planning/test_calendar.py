@@ -8,9 +8,11 @@ from pqshake.diagnosis.timeline import Packet
 from pqshake.engine import bursts
 from pqshake.engine.lanes import like_together
 from pqshake.model.arm import Arm
+from pqshake.model.experiment import Cell
 from pqshake.planning.calendar import Burst, Calendar
 from pqshake.planning.pacer import ORDINARY, REALTIME, Cost, Pacer, reservation, suits_realtime
 from pqshake.planning.plan import Trial
+from testbeds import network
 
 SHAPES = st.lists(st.tuples(st.integers(1, 40), st.integers(1, 12)), min_size=1, max_size=4)
 
@@ -65,12 +67,24 @@ def test_light_trials_leave_the_harness_time_between_their_starts(margins, last_
     assert Pacer(256, 1, margins).rehearse([light] * 101) == pytest.approx(last_start_s)
 
 
-def test_neither_long_computing_nor_the_users_own_code_gets_real_time_priority():
-    brief, long = Cost(0.02, 0, 0, 0, 2), Cost(0.3, 0, 0, 0, 2)
-    assert suits_realtime(Arm(), brief)
-    assert not suits_realtime(Arm(), long)
-    for key in ("client_command", "server_command", "provider"):
-        assert not suits_realtime(Arm().model_copy(update={key: "own"}), brief)
+@pytest.mark.parametrize(
+    ("busy_s", "delay", "own", "suits"),
+    [
+        (0.02, "15ms", {}, True),
+        (0.3, "15ms", {}, False),
+        (0.003, "0ms", {}, True),
+        (0.02, "0ms", {}, False),
+        *(
+            (0.003, "15ms", {key: "own"}, False)
+            for key in ("client_command", "server_command", "provider")
+        ),
+    ],
+)
+def test_real_time_priority_is_only_for_our_programs_and_work_with_pauses(
+    busy_s, delay, own, suits
+):
+    cell = Cell(Arm().model_copy(update=own), network(delay=delay))
+    assert suits_realtime(cell, Cost(busy_s, 0, 0, 0, 2)) == suits
 
 
 def test_trials_with_long_bursts_go_last_and_first_in_turn_and_stay_in_their_block():

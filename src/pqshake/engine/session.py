@@ -179,9 +179,11 @@ class Session:
         await self._alone(backlog.among(after), sweep, runner)
 
     def _suits_realtime(self) -> bool:
-        """Say whether that priority can be had, and every arm may have it."""
+        """Say whether that priority can be had, and every cell may have it."""
         return bool(self._bed.facts.get("testbed", {}).get("realtime")) and all(
-            suits_realtime(arm, cost) for arm, cost in self._costs.items()
+            suits_realtime(cell, self._costs[cell.arm])
+            for cell in self._job.cells.values()
+            if cell.arm in self._costs
         )
 
     async def _alone(self, solos: Iterable[Trial], sweep: Sweep, runner: TrialRunner) -> None:

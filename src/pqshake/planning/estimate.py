@@ -119,9 +119,13 @@ def _round_s(cell: Cell, cost: Cost, deadline_s: float) -> float:
     return min(slowest_s + waiting_s, deadline_s)
 
 
-def margins(arms: Iterable[Arm]) -> Margins:
-    """Return the margins that these arms are likely to be interleaved with."""
-    suited = all(arm.spec.is_local or suits_realtime(arm, _cost(arm, 1)) for arm in arms)
+def margins(cells: Iterable[Cell]) -> Margins:
+    """Return the margins that these cells are likely to be interleaved with."""
+    suited = all(
+        not cell.arm.spec.is_local
+        and suits_realtime(cell, _cost(cell.arm, cell.network.transport.initcwnd))
+        for cell in cells
+    )
     return REALTIME if suited and os.geteuid() == 0 else ORDINARY
 
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from pqshake.model.arm import Arm
+from pqshake.model.experiment import Cell
 from pqshake.model.network.link import Link
 from pqshake.planning.calendar import Burst, Calendar
 
@@ -30,8 +30,9 @@ _HARMLESS_BURST_S, _HARMLESS_BURST_SHARE = 0.0003, 0.05
 # Jitter moves short bursts out of any reservation, so such trials only start this many times their
 # work apart.
 _SPACING_UNDER_JITTER = 4.0
-# Linux pauses real-time programs that keep a core for most of a second.
-_REALTIME_BUSY_S = 0.05
+# Linux pauses real-time programs that keep a core for most of a second. On a short link, trials
+# follow each other with only the scheduler's millisecond between them.
+_REALTIME_BUSY_S, _REALTIME_BUSY_IN_TURNS_S = 0.05, 0.01
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,13 @@ class Cost:
         return duration_s - self.busy_s >= _LEAST_WIRE_S
 
 
-def suits_realtime(arm: Arm, cost: Cost) -> bool:
-    """Say whether an arm is sure to give up its core soon. The user's own code might not."""
-    is_users = arm.client_command or arm.server_command or arm.provider
-    return cost.busy_s < _REALTIME_BUSY_S and not is_users
+def suits_realtime(cell: Cell, cost: Cost) -> bool:
+    """Say whether a cell's trials are sure to give up their core. The user's own code might not."""
+    arm = cell.arm
+    if arm.client_command or arm.server_command or arm.provider:
+        return False
+    is_long = cost.can_interleave(cost.duration_s(cell.network.route()))
+    return cost.busy_s < (_REALTIME_BUSY_S if is_long else _REALTIME_BUSY_IN_TURNS_S)
 
 
 def reservation(

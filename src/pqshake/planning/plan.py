@@ -16,7 +16,7 @@ from pqshake.model.experiment import Experiment
 from pqshake.model.network.link import Link
 from pqshake.model.network.model import Network
 from pqshake.planning import estimate, patterns
-from pqshake.planning.pacer import Pacer
+from pqshake.planning.pacer import Margins, Pacer
 from pqshake.planning.patterns import Pattern, PatternSet
 
 # Intervals resample whole blocks, which takes at least this many.
@@ -261,9 +261,13 @@ class Plan:
         return chosen
 
     @cached_property
+    def _margins(self) -> Margins:
+        return estimate.margins(self.experiment.cells)
+
+    @cached_property
     def _guesses(self) -> list[estimate.Guess]:
         deadline_s = self.experiment.options.deadline / 1000
-        room = estimate.margins(self.experiment.arms)
+        room = self._margins
         return [estimate.guess(c, deadline_s, self.lanes, room) for c in self.experiment.cells]
 
     @cached_property
@@ -319,6 +323,6 @@ class Plan:
             return 0.0
         some = trials[:: math.ceil(len(trials) / _REHEARSED_TRIALS)]
         guesses = (self._guesses[trial.cell] for trial in some)
-        pacer = Pacer(self.lanes, 1, estimate.margins(self.experiment.arms))
+        pacer = Pacer(self.lanes, 1, self._margins)
         took_s = pacer.rehearse((g.busy_s, g.clean_s, g.bursts) for g in guesses)
         return took_s * (self._first_pattern_ids[-1] - self.first_id) / len(some)
