@@ -58,7 +58,7 @@ def test_a_burst_too_short_to_matter_is_not_reserved_unless_there_is_no_longer_o
 
 def test_a_burst_that_is_a_small_part_of_its_trials_work_is_not_reserved():
     request, work = Burst(0.099, 0.0995), Burst(0.03, 0.05)
-    assert reservation([work, request], margins=REALTIME) == [pytest.approx((0.03, 0.051))]
+    assert reservation([work, request], margins=REALTIME) == [pytest.approx((0.03, 0.053))]
 
 
 @pytest.mark.parametrize(("margins", "last_start_s"), [(ORDINARY, 1), (REALTIME, 0.5)])

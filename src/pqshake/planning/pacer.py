@@ -47,7 +47,7 @@ class Margins:
 
 ORDINARY = Margins(late_share=0.25, each_end_s=0.0005, timer_s=0.001, gap_s=0.01)
 # When the bursts of real-time programs touch, the kernel moves one to another core at once.
-REALTIME = Margins(late_share=0.05, each_end_s=0, timer_s=0, gap_s=0.005)
+REALTIME = Margins(late_share=0.15, each_end_s=0, timer_s=0.0005, gap_s=0.005)
 
 
 @dataclass(frozen=True)
