@@ -3,8 +3,8 @@
 
 most_rows <- 300
 
-# The report being rendered: its folder `out`, its `drawing`, and its `analysis` with the `headline`,
-# which is slow to write. Empty outside render_report().
+# The report being rendered: its folder `out`, its `drawing`, and its `analysis` with the
+# `headline`, which is slow to write. Empty outside render_report().
 page <- new.env()
 
 escape_html <- function(text) {
