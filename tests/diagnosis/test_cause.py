@@ -160,6 +160,28 @@ def test_the_amplification_limit_is_named_however_slowly_the_server_resumes(reac
     assert cause.find(evidence, expected) == (120, "amplification limit")
 
 
+@pytest.mark.parametrize(
+    ("segments", "reaction_ms", "expected"),
+    [(10, 0.5, "congestion window"), (10, 20, "congestion window"), (9, 20, "unknown")],
+)
+def test_a_full_first_window_is_named_however_slowly_the_server_resumes(
+    segments, reaction_ms, expected
+):
+    def segment(sent_ms, up, payload):
+        label = "data" if payload else "ACK"
+        return timeline.Packet(sent_ms, sent_ms + 60, up, "delivered", 1514, payload, label, 0)
+
+    packets = [
+        segment(0, True, 1400),
+        *(segment(62, False, 1448) for _ in range(segments)),
+        segment(122, True, 0),
+        segment(182 + reaction_ms, False, 1448),
+    ]
+    end_ms = 243 + reaction_ms
+    least = cause.Expectation("tls", [Link.of({"delay": 60.0})], 3, 123, initcwnd=10)
+    assert cause.find(cause.Evidence(packets, end_ms, end_ms, True, False), least).cause == expected
+
+
 def test_a_record_that_was_cut_is_not_diagnosed_however_many_links_it_covers():
     """Across two links, the record's 2,000 entries are only 1,000 packets."""
     record = "".join(

@@ -35,6 +35,7 @@ class Expectation:
     route: Sequence[Link]
     compute_ms: float  # on a link with no delay
     minimum_ms: float
+    initcwnd: int | None = None
 
     @property
     def spec(self) -> ProtocolSpec:
@@ -278,7 +279,7 @@ def _window_waits(evidence: Evidence, expected: Expectation) -> Iterator[Finding
     for up in (True, False):
         one_way_ms = sum((link.up if up else link.down).delay for link in expected.route)
         sent = [p for p in evidence.packets if p.up == up and p.payload > (0 if tcp else _SMALL)]
-        for earlier, later in pairwise(sent):
+        for count, (earlier, later) in enumerate(pairwise(sent), 1):
             if earlier.arrived_ms is None or later.label == "retransmission":
                 continue
             idle_ms = later.sent_ms - (earlier.arrived_ms - one_way_ms)
@@ -291,7 +292,10 @@ def _window_waits(evidence: Evidence, expected: Expectation) -> Iterator[Finding
                 # The bytes prove this wait, however slowly the server then went on.
                 yield Finding(max(0.0, idle_ms - reaction_ms), "amplification limit")
             elif reaction_ms > _REACTION_MS + rtt_ms / 20:
-                continue
+                # So does a whole first window that was sent before any of it was acknowledged.
+                unanswered = earlier.sent_ms < sent[0].sent_ms + rtt_ms
+                if tcp and unanswered and count == expected.initcwnd:
+                    yield Finding(max(0.0, idle_ms - reaction_ms), recovery.window)
             # After a datagram's loss, waiting on a congestion window is part of the recovery.
             elif tcp or recovery.window != CONGESTION_WINDOW or later.sent_ms < first_loss_ms:
                 yield Finding(idle_ms, recovery.window)

@@ -84,7 +84,8 @@ def expectation(cell: Cell, client: int, server: int, cost: Cost) -> cause.Expec
     # The round trip of a HelloRetryRequest is a delay with a cause, even if the arm asks for it.
     least = replace(cost, round_trips=min(cost.round_trips, cell.arm.spec.round_trips))
     minimum_ms = 1000 * (least.duration_s(route) - cost.untimed_s)
-    return cause.Expectation(cell.arm.protocol, route, compute_ms, minimum_ms)
+    initcwnd = cell.network.transport.initcwnd
+    return cause.Expectation(cell.arm.protocol, route, compute_ms, minimum_ms, initcwnd)
 
 
 @dataclass
