@@ -16,10 +16,12 @@ from pqshake.model.network.loss import Loss
 HEAD_PACKETS = 24
 
 # Each loss model is drawn from as it is, for this share of its patterns, and else made harsher.
-_UNCHANGED_SHARE = 0.3
+_UNCHANGED_SHARE = 0.2
 # Then the first, second... packet has a least chance of loss, of which the last holds for the rest
-# of the head. Early packets are lost most often, because their timers are the longest.
-_LEAST = (0.4, 0.15, 0.05)
+# of the head. The first is lost most often, because its timer is the longest.
+_LEAST = (0.4, 0.05)
+# A burst that begins at one of the next packets is as costly, since it takes their copies too.
+_LEAST_IN_BURSTS = (0.35, 0.22, 0.1, 0.05)
 # The slowest trials have lost more packets than the mean, so the odds of a loss are raised too.
 _ODDS_FACTOR = 1.5
 _MOST_MODELS = 12
@@ -134,7 +136,8 @@ def _harsher(loss: Loss) -> Source:
         raised = _ODDS_FACTOR * loss.mean / (1 + (_ODDS_FACTOR - 1) * loss.mean)
         return Source(loss, tuple(max(each, raised) for each in _LEAST))
     # Such a model's tail comes from whole bursts. Long ones must be fewer, or all would time out.
-    bursts = tuple(max(each * math.sqrt(loss.to_good) - loss.to_bad, 0.0) for each in _LEAST)
+    root = math.sqrt(loss.to_good)
+    bursts = tuple(max(each * root - loss.to_bad, 0.0) for each in _LEAST_IN_BURSTS)
     return Source(loss, bursts=bursts) if max(bursts) else Source(loss)
 
 
