@@ -5,6 +5,7 @@ release      the same without patterns, which should be no slower, in alternatin
 coverage     intervals and verdicts on a simulated protocol whose distribution is known
 tls, quic    the patterns' prediction against 20,000 plain samples a cell
 paquin       the percentiles that Paquin, Stebila and Tamvada published
+buffers      their FrodoKEM percentiles, from samples that lose whole send buffers as theirs did
 
 A missed target is marked, and makes the exit status 1.
 """
@@ -18,21 +19,28 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import NormalDist, fmean, median, stdev
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
+import buffer_loss
 from speed import missed, show
 
 import simulated
-from pqshake import api
+from pqshake import api, stack
+from pqshake.engine import controller
+from pqshake.model.experiment import load
 from runs import COMMAND, ROOT, settings
+from testbeds import on_testbed
 
 RELEASE = "a8be9ab"
 DECIDED = ("real", "negligible")
 THRESHOLDS_MS = (100, 500, 1100, 2500)
 PUBLISHED_SAMPLES = 5000
+PAQUIN = ("signature=ecdsap256", "network.delay=15.458ms", "network.rate=1000mbit")
+BUFFER_SAMPLES = 1000
 
 
 def table(directory, name):
@@ -201,17 +209,27 @@ for (cell in analysis$cells$cell) for (p in c(0.5, 0.95)) {{
 """
 
 
-def paquin(folder, _):
-    """A percentile agrees if it is within 5% of our interval, or of the range of 5,000 samples.
-
-    benchmarks/data/paquin.csv has the figures of xvzcf/pq-tls-benchmark, emulation-exp/data/kex.
-    """
+def published_figures():
+    """benchmarks/data/paquin.csv has those of xvzcf/pq-tls-benchmark, emulation-exp/data/kex."""
     with (ROOT / "benchmarks/data/paquin.csv").open(newline="") as file:
         published = {(row["group"], row["loss_pct"]): row for row in csv.DictReader(file)}
     groups, rates = (list(dict.fromkeys(key[part] for key in published)) for part in (0, 1))
-    overrides = {"group": groups, "baseline.group": groups[0], "signature": "ecdsap256"}
-    overrides |= {"network.loss": [f"{rate}%" for rate in rates], "network.delay": "15.458ms"}
-    overrides |= {"network.rate": "1000mbit", "samples": 20, "patterns": 3000}
+    return published, groups, rates
+
+
+def agrees(name, theirs, ours, ends):
+    """Show a published percentile beside ours. Say whether it is within 5% of some of our ends."""
+    holds = 0.95 * min(ends) <= theirs <= 1.05 * max(ends)
+    ranged = f"{ours:.0f} [{min(ends):.0f}, {max(ends):.0f}]"
+    print(f"  {name:<32}{theirs:5.0f}, ours {ranged:<18}{'' if holds else '!'}")
+    return holds
+
+
+def paquin(folder, _):
+    """A percentile agrees if it is within 5% of our interval, or of the range of 5,000 samples."""
+    published, groups, rates = published_figures()
+    overrides = [f"group={','.join(groups)}", f"baseline.group={groups[0]}", *PAQUIN]
+    overrides += [f"network.loss={'%,'.join(rates)}%", "samples=20", "patterns=3000"]
     out = api.run("loss", overrides, out=folder / "out").path
     printed = subprocess.check_output(
         ["Rscript", "-e", _BANDS, ROOT / "reports/load.R", out], text=True
@@ -219,16 +237,34 @@ def paquin(folder, _):
     bands = ([float(word) for word in line.split()] for line in printed.splitlines())
     agreed = []
     for row in table(out, "tail"):
-        words = [f"  {row['group']:<17}{row['loss']:>5} {row['method']}"]
         for name in ("median", "p95"):
             theirs = float(published[row["group"], row["loss_pct"]][f"{name}_ms"])
             ends = (*interval(row, name), *next(bands))
-            agreed.append(
-                row["method"] == "patterns" and 0.95 * min(ends) <= theirs <= 1.05 * max(ends)
+            holds = agrees(
+                f"{row['group']}, {row['loss']}, {name}", theirs, float(row[f"{name}_ms"]), ends
             )
-            ours = f"{float(row[f'{name}_ms']):.0f} [{min(ends):.0f}, {max(ends):.0f}]"
-            words.append(f"{name} {theirs:5.0f}, ours {ours:<18}{' ' if agreed[-1] else '!'}")
-        print("  ".join(words))
+            agreed.append(holds and row["method"] == "patterns")
+    show(f"percentiles that agree, of {len(agreed)}", sum(agreed), len(agreed))
+
+
+def buffers(*_):
+    """Here a percentile agrees if it is within 5% of the interval of our plain samples."""
+    published, (_, group), rates = published_figures()
+    overrides = [f"group={group}", f"baseline.group={group}", "network.loss=0%", *PAQUIN]
+    experiment = load("loss", overrides)
+    programs = stack.ensure(controller.needs(experiment))
+    shares = [float(rate) / 100 for rate in rates]
+    measure = partial(buffer_loss.sorted_times_ms, experiment, programs, shares, BUFFER_SAMPLES)
+    agreed = [
+        agrees(
+            f"{rate}%, {name}",
+            float(published[group, rate][f"{name}_ms"]),
+            times[int(p * len(times))],
+            sample_interval(times, p),
+        )
+        for rate, times in zip(rates, on_testbed(measure, *experiment.networks), strict=True)
+        for name, p in (("median", 0.5), ("p95", 0.95))
+    ]
     show(f"percentiles that agree, of {len(agreed)}", sum(agreed), len(agreed))
 
 
@@ -239,6 +275,7 @@ CASES = {
     "tls": agreement("tls", "mldsa65"),
     "quic": agreement("quic", "ed25519"),
     "paquin": paquin,
+    "buffers": buffers,
 }
 
 if __name__ == "__main__":
