@@ -22,14 +22,14 @@ def test_heavy_trials_overlap_on_a_long_link_and_keep_their_round_trips(tmp_path
     )
 
 
-def test_only_interleaved_trials_have_real_time_priority(tmp_path):
-    def testbed(name, delay):
-        overrides = settings(*HEAVY, "group=x25519", f"network.delay={delay}")
+def test_only_interleaved_trials_and_runs_with_patterns_have_real_time_priority(tmp_path):
+    def testbed(name, *others):
+        overrides = settings(*HEAVY, "group=x25519", *others)
         return measure(tmp_path / name, "loss", *overrides).record["testbed"]
 
-    assert "realtime_ends" not in testbed("short", "0ms")
-    long = testbed("long", "11ms")
-    assert long.get("realtime_ends", False) == long["realtime"]
+    assert "realtime_ends" not in testbed("short")
+    for each in testbed("long", "network.delay=11ms"), testbed("patterns", "patterns=1"):
+        assert each.get("realtime_ends", False) == each["realtime"]
 
 
 async def policies(bed):

@@ -13,17 +13,18 @@ def run(tmp_path_factory):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_a_pattern_trial_names_the_packets_that_it_lost_and_has_no_loss_rate(run, protocol):
+def test_patterns_and_samples_name_the_packets_that_they_lost(run, protocol):
     rows = run.rows("pattern", protocol=protocol)
     assert len(rows) == 36
-    assert {"none", "u1", "d1", "u3", "d2"} <= {row["pattern"] for row in rows}
-    for row in rows:
-        assert row["loss"] == row["loss_pct"] == ""
+    assert {"none", "u1", "d1", "u2", "d2"} <= {row["pattern"] for row in rows}
+    assert {row["loss"] + row["loss_pct"] for row in rows} == {""}
+    (sample,) = run.rows(protocol=protocol)
+    assert (sample["loss"], sample["pattern_set"]) == ("5%", "")
+    for row in (*rows, sample):
         for side in ("up", "down"):
             assert row["pattern"].count(side[0]) == int(row[f"drops_{side}"])
             assert row[f"pattern_packets_{side}"] == row[f"packets_{side}"]
             assert int(row[f"pattern_handshake_{side}"]) <= int(row[f"packets_{side}"])
-    assert {row["pattern"] for row in run.rows(protocol=protocol)} == {""}
 
 
 def test_the_handshakes_packets_are_counted_apart_from_those_of_the_request(run):

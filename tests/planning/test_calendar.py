@@ -84,7 +84,14 @@ def test_real_time_priority_is_only_for_our_programs_and_work_with_pauses(
     busy_s, delay, own, suits
 ):
     cell = Cell(Arm().model_copy(update=own), network(delay=delay))
-    assert suits_realtime(cell, Cost(busy_s, 0, 0, 0, 2)) == suits
+    assert suits_realtime([(cell, Cost(busy_s, 0, 0, 0, 2))]) == suits
+
+
+@pytest.mark.parametrize(("delay", "suits"), [("0ms", True), ("1ms", False)])
+def test_a_heavy_arm_may_have_real_time_priority_if_it_takes_turns_with_light_ones(delay, suits):
+    light = (Cell(Arm(), network(delay="0ms")), Cost(0.003, 0, 0, 0, 2))
+    heavy = (Cell(Arm(), network(delay=delay)), Cost(0.02, 0, 0, 0, 2))
+    assert suits_realtime([light, light, heavy]) == suits
 
 
 def test_trials_with_long_bursts_go_last_and_first_in_turn_and_stay_in_their_block():

@@ -16,6 +16,7 @@ from pqshake.model.design import Design
 from pqshake.model.experiment import Cell
 from pqshake.model.network.link import Link
 from pqshake.planning.pacer import Cost
+from pqshake.planning.patterns import PatternSet
 from pqshake.planning.plan import Trial
 from pqshake.store.capture import Label
 from pqshake.store.results import cell_text
@@ -97,6 +98,7 @@ class _Path:
     links: Sequence[Link]
     columns: Mapping[str, object]
     of_flights: flights.Path
+    none_chosen: ChosenLosses | None
     expected: cause.Expectation | None = None
     followed: int = 0  # how many of its trials have the columns of their flights
 
@@ -136,10 +138,22 @@ class TrialRunner:
     """Makes trials on a testbed, through its drivers."""
 
     def __init__(
-        self, bed: Testbed, drivers: Mapping[str, Driver], design: Design, origin_ns: int
+        self,
+        bed: Testbed,
+        drivers: Mapping[str, Driver],
+        design: Design,
+        origin_ns: int,
+        pattern_sets: Sequence[PatternSet] = (),
     ) -> None:
         self.bed = bed
         self._design = design
+        # On a link with patterns, the samples' losses are recorded in the same way.
+        self._none_chosen = {
+            network: ChosenLosses(bed.layout.edges.index(each.edge), "", "")
+            for each in pattern_sets
+            for network in each.networks
+            if each.edge in bed.layout.edges
+        }
         self._paths: dict[tuple[int, int, int], _Path] = {}
         self.drivers = drivers
         self.largest_frames: dict[int, int] = {}  # by MTU
@@ -164,6 +178,7 @@ class TrialRunner:
                 | self._design.arm_values(cell.arm)
                 | self._design.network_values(cell.network, client, server),
                 flights.Path(cell.arm, cell.network, trial.client, trial.server),
+                self._none_chosen.get(cell.network),
             )
         return self._paths[key]
 
@@ -202,7 +217,7 @@ class TrialRunner:
         )
         self._ports_in_use.add(port)
         links = path.links if private else None
-        chosen = None
+        chosen = path.none_chosen if trial.role in ("sample", "control") else None
         if pattern := trial.pattern:
             links = pattern.links(path.links, bed.layout)
             chosen = ChosenLosses(pattern.edge(bed.layout), pattern.up, pattern.down)

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
+from pqshake.common import idle
 from pqshake.drivers import driver_for
 from pqshake.drivers.base import Driver, Site
 from pqshake.drivers.target import TargetDriver
@@ -91,6 +92,12 @@ class Session:
 
     async def run(self) -> None:
         """Prove the network, warm up, and run every trial that has no row yet."""
+        with idle.polling() as is_polling:
+            if is_polling:
+                self._emit("facts", {"testbed": {"idle_polling": True}})
+            await self._measure()
+
+    async def _measure(self) -> None:
         job, bed, options = self._job, self._bed, self._experiment.options
         self._emit_facts(bed.facts)
         if bed.is_emulated:
@@ -115,7 +122,7 @@ class Session:
             self._emit("facts", {"testbed": {"pinned": shares}})
         origin_ns = time.monotonic_ns() - round(job.earlier_s * 1e9)
         design = Design(self._experiment)
-        runner = TrialRunner(bed, drivers, design, origin_ns)
+        runner = TrialRunner(bed, drivers, design, origin_ns, job.plan.pattern_sets)
         with runner.stalls.watching():
             await self._warm_up(runner, arms)
             if job.capture:
@@ -172,7 +179,8 @@ class Session:
         if plan.lanes > 1:
             await sweep.lanes.learn_bursts(job.cells, self._warmup_ids, pacer)
         with ExitStack() as priority:
-            if is_realtime and sweep.lanes.interleaves:
+            # Patterns are precise enough to show the few trials that waited for a core.
+            if is_realtime and (sweep.lanes.interleaves or (plan.pattern_sets and plan.lanes > 1)):
                 self._emit("facts", {"testbed": {"realtime_ends": True}})
                 priority.enter_context(placement.realtime_ends(self._bed))
             await sweep.in_lanes(planned, pacer)
@@ -180,8 +188,8 @@ class Session:
 
     def _suits_realtime(self) -> bool:
         """Say whether that priority can be had, and every cell may have it."""
-        return bool(self._bed.facts.get("testbed", {}).get("realtime")) and all(
-            suits_realtime(cell, self._costs[cell.arm])
+        return bool(self._bed.facts.get("testbed", {}).get("realtime")) and suits_realtime(
+            (cell, self._costs[cell.arm])
             for cell in self._job.cells.values()
             if cell.arm in self._costs
         )

@@ -6,7 +6,7 @@ The CPU times are typical of a virtual x86 server.
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pqshake.model.algorithms import Algorithm
@@ -119,12 +119,10 @@ def _round_s(cell: Cell, cost: Cost, deadline_s: float) -> float:
     return min(slowest_s + waiting_s, deadline_s)
 
 
-def margins(cells: Iterable[Cell]) -> Margins:
+def margins(cells: Sequence[Cell]) -> Margins:
     """Return the margins that these cells are likely to be interleaved with."""
-    suited = all(
-        not cell.arm.spec.is_local
-        and suits_realtime(cell, _cost(cell.arm, cell.network.transport.initcwnd))
-        for cell in cells
+    suited = not any(cell.arm.spec.is_local for cell in cells) and suits_realtime(
+        (cell, _cost(cell.arm, cell.network.transport.initcwnd)) for cell in cells
     )
     return REALTIME if suited and os.geteuid() == 0 else ORDINARY
 

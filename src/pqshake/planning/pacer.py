@@ -10,9 +10,11 @@ import heapq
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from pqshake.model.experiment import Cell
 from pqshake.model.network.link import Link
+from pqshake.model.network.model import Network
 from pqshake.planning.calendar import Burst, Calendar
 
 # Another trial's work is harmless if it is under this share of one's own time, or is so rare that
@@ -32,7 +34,7 @@ _HARMLESS_BURST_S, _HARMLESS_BURST_SHARE = 0.0003, 0.05
 _SPACING_UNDER_JITTER = 4.0
 # Linux pauses real-time programs that keep a core for most of a second. On a short link, trials
 # follow each other with only the scheduler's millisecond between them.
-_REALTIME_BUSY_S, _REALTIME_BUSY_IN_TURNS_S = 0.05, 0.01
+_REALTIME_BUSY_S, _REALTIME_MEAN_IN_TURNS_S = 0.05, 0.01
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,17 @@ class Cost:
         return duration_s - self.busy_s >= _LEAST_WIRE_S
 
 
-def suits_realtime(cell: Cell, cost: Cost) -> bool:
-    """Say whether a cell's trials are sure to give up their core. The user's own code might not."""
-    arm = cell.arm
-    if arm.client_command or arm.server_command or arm.provider:
-        return False
-    is_long = cost.can_interleave(cost.duration_s(cell.network.route()))
-    return cost.busy_s < (_REALTIME_BUSY_S if is_long else _REALTIME_BUSY_IN_TURNS_S)
+def suits_realtime(cells: Iterable[tuple[Cell, Cost]]) -> bool:
+    """Say whether some cells' trials are sure to give up their core. The user's code might not."""
+    in_turns_s: dict[Network, list[float]] = {}  # a network's arms are shuffled together
+    for cell, cost in cells:
+        arm = cell.arm
+        is_own = arm.client_command or arm.server_command or arm.provider
+        if is_own or cost.busy_s >= _REALTIME_BUSY_S:
+            return False
+        if not cost.can_interleave(cost.duration_s(cell.network.route())):
+            in_turns_s.setdefault(cell.network, []).append(cost.busy_s)
+    return all(fmean(each) < _REALTIME_MEAN_IN_TURNS_S for each in in_turns_s.values())
 
 
 def reservation(
