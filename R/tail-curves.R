@@ -101,11 +101,11 @@ NULL
 #' @describeIn patterns Each statistic at many rates of independent loss, in `at_loss_pct`.
 #' @export
 loss_curves <- function(analysis) {
-  bind_rows(map(trusted_series(analysis), \(series) curve_of(series, analysis)))
+  bind_rows(map(trusted_series(analysis), \(series) curve_of(series$repeated, analysis)))
 }
 
 #' @describeIn patterns The time that the loss of each packet adds, if no other is lost.
 #' @export
 packet_costs <- function(analysis) {
-  bind_rows(map(trusted_series(analysis), costs_of))
+  bind_rows(map(trusted_series(analysis), \(series) costs_of(series$repeated)))
 }

@@ -44,7 +44,8 @@ find_series <- function(analysis, index) {
     list(
       result = index, cells = links$cell[wanted == key], models = links$model[wanted == key],
       rows = own[trials$pattern_set[own] %in% whole], sets = sets[whole],
-      unfinished = length(whole) < length(found)
+      unfinished = length(whole) < length(found),
+      sample_rows = recorded_samples(trials, links$cell[wanted == key])
     )
   })
 }
@@ -54,21 +55,30 @@ with_fates <- function(series, analysis, batches = map_chr(series$sets, "batch")
   series$sets <- series$sets[map_chr(series$sets, "batch") %in% batches]
   kept <- analysis$trials$pattern_set[series$rows] %in% names(series$sets)
   for (part in c("rows", "time_ms", "stalled")) series[[part]] <- series[[part]][kept]
-  trials <- analysis$trials[series$rows, ]
-  until <- function(name) {
-    columns <- paste0(name, "_", names(direction_letters))
-    offered <- setNames(map(trials[columns], as.integer), names(direction_letters))
-    if (anyNA(c(unlist(offered), trials$pattern, trials[["repeat"]]))) {
-      input_error("a row with the role 'pattern' has lost its pattern; restore trials.csv")
-    }
-    weigh_fates(read_fates(trials$pattern, offered), series$sets, trials[["repeat"]])
-  }
+  number <- analysis$trials[["repeat"]][series$rows]
+  until <- \(name) weigh_fates(fates_until(analysis$trials, series$rows, name), series$sets, number)
   series$whole <- until("pattern_packets")
-  # A failure after the handshake voids its time, so then the later packets bear on it too.
-  early <- analysis$metric == "handshake_ms" &&
-    !any(trials$status == "failed" & !is.na(trials$handshake_ms))
-  series$timed <- if (early) until("pattern_handshake") else series$whole
+  series$timed <- until(time_ending(analysis, series$rows))
   series
+}
+
+# `name` begins the columns that count the packets up to some end.
+fates_until <- function(trials, rows, name) {
+  columns <- paste0(name, "_", names(direction_letters))
+  offered <- setNames(map(trials[columns], \(x) as.integer(x[rows])), names(direction_letters))
+  if (anyNA(c(offered, list(trials$pattern[rows], trials[["repeat"]][rows])), recursive = TRUE)) {
+    input_error("a row has lost part of its loss pattern; restore trials.csv")
+  }
+  read_fates(trials$pattern[rows], offered)
+}
+
+# The end of the packets that bear on the time of some rows. A failure after the handshake voids
+# its time, so then the later packets do too.
+time_ending <- function(analysis, rows) {
+  trials <- analysis$trials
+  early <- analysis$metric == "handshake_ms" &&
+    !any(trials$status[rows] == "failed" & !is.na(trials$handshake_ms[rows]))
+  if (early) "pattern_handshake" else "pattern_packets"
 }
 
 # `raw_weight` is not scaled, and should sum to 1 by itself.
@@ -150,6 +160,8 @@ weigh_patterns <- function(analysis, all_series, sample_sides) {
       !is.null(patterns) && !is_usable(patterns, sample_sides[[cell]]$n)
     }))
     series$distributions[series$too_few] <- list(NULL)
+    # The samples check the patterns alone, and only then join them.
+    series$repeated <- with_repeats(series, analysis)
     series
   })
   tests <- bind_rows(

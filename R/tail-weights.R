@@ -142,15 +142,18 @@ listed_outcomes <- function(fates, sets, log_count) {
 
 # What the weights have in common under every loss model. A trial's weight is the probability of its
 # `fates` over a count, and `unit` is its place in the replicates. `number` is its place in its set.
-weigh_fates <- function(fates, sets, number) {
+# A sample counts only towards a listed outcome. `of_samples` are their log expected counts, by cell.
+weigh_fates <- function(fates, sets, number, is_sample = FALSE, of_samples = list()) {
   log_count <- log_expected_count(fates, sets)
+  with_samples <- log_sum(c(list(log_count), of_samples))
+  log_count[is_sample] <- Inf
   unit <- half_of_group(number)
   listed <- logical(length(number))
-  for (outcome in listed_outcomes(fates, sets, log_count)) {
+  for (outcome in listed_outcomes(fates, sets, with_samples)) {
     # Its trials share its exact probability, however many there happen to be. So they differ by
     # their timing alone, and are paired with each other to measure that.
     own <- outcome$trials[order(number[outcome$trials])]
-    log_count[own] <- log_count[own] + log(sum(exp(-log_count[own])) / outcome$reached)
+    log_count[own] <- with_samples[own] + log(sum(exp(-with_samples[own])) / outcome$reached)
     listed[own] <- TRUE
     second <- 2 * seq_len(length(own) %/% 2)
     unit[own[second]] <- (unit[own[second - 1]] + stratum_groups - 1) %% (2 * stratum_groups) + 1

@@ -45,7 +45,7 @@ with_tails <- function(analysis, resampled) {
   cells <- analysis$cells
   samples <- filter(analysis$samples, !is.na(time_ms))
   series <- unlist(map(seq_along(analysis$runs), \(i) find_series(analysis, i)), recursive = FALSE)
-  rows <- map(series, "rows")
+  rows <- map(series, \(each) c(each$rows, each$sample_rows))
   chosen <- unlist(rows)
   time_ms <- censored(analysis$trials[[analysis$metric]][chosen], analysis$trials$status[chosen])
   owner <- rep(seq_along(series), lengths(rows))
@@ -55,7 +55,9 @@ with_tails <- function(analysis, resampled) {
   )
   series <- imap(series, function(each, index) {
     own <- which(owner == index)
-    c(each, list(time_ms = time_ms[own], stalled = stalled[nrow(samples) + own]))
+    own <- tibble(row = chosen[own], time_ms = time_ms[own], stalled = stalled[nrow(samples) + own])
+    is_sample <- own$row %in% each$sample_rows
+    c(each, own[!is_sample, -1], list(samples = own[is_sample & !is.na(own$time_ms), ]))
   })
   stalled <- replace(rep(NA, nrow(analysis$trials)), samples$row, stalled[seq_len(nrow(samples))])
   analysis$sample_sides <- imap(resampled, \(own, cell) sample_side(analysis, cell, own, stalled))
@@ -64,12 +66,17 @@ with_tails <- function(analysis, resampled) {
   for (each in trusted_series(analysis)) {
     for (place in which(lengths(each$distributions) > 0)) {
       cell <- each$cells[place]
-      analysis$tail_sides[[cell]] <- resample_side(analysis, cell, each$distributions[[place]])
+      analysis$tail_sides[[cell]] <- pattern_side(analysis, cell, each$repeated)
     }
   }
   analysis$tail <- summarise_tails(analysis)
   analysis$steps <- find_steps(analysis)
   analysis
+}
+
+pattern_side <- function(analysis, cell, series) {
+  model <- series$models[[match(cell, series$cells)]]
+  resample_side(analysis, cell, pattern_distribution(series, model, analysis$patterns$multipliers))
 }
 
 trusted_series <- function(analysis) {
@@ -92,8 +99,9 @@ comparable_sides <- function(analysis, cell, reference) {
   narrowed <- map2(series[length(shared) > 0], pair[length(shared) > 0], function(each, own) {
     model <- each$models[[match(own, each$cells)]]
     each <- with_fates(each, analysis, shared)
-    distribution <- pattern_distribution(each, model, analysis$patterns$multipliers)
-    if (is_usable(distribution)) resample_side(analysis, own, distribution)
+    if (is_usable(pattern_distribution(each, model, NULL))) {
+      pattern_side(analysis, own, with_repeats(each, analysis))
+    }
   })
   if (length(compact(narrowed)) == 2) narrowed else analysis$sample_sides[pair]
 }

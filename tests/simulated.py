@@ -95,7 +95,7 @@ SCENARIOS = {
         ["network.loss=0.3%,2%", "response=200KB", "baseline.response=200KB"],
         _arms(150),
     ),
-    "few-patterns": (["network.loss=2%,8%", "patterns=200"], _arms(8)),
+    "few-patterns": (["network.loss=2%,8%", "patterns=200", "samples=100"], _arms(8)),
 }
 
 
@@ -198,9 +198,8 @@ def _attempt(protocol, trial, link, noise):
         row["cause"] = "lost: " + ("retransmission timeout" if state.stalled else "fast retransmit")
     for side, name in enumerate(("up", "down")):
         row[f"drops_{name}"] = len(losses[side])
-        if pattern:
-            row[f"pattern_packets_{name}"] = row[f"pattern_handshake_{name}"] = offered[side]
-    return row | ({"pattern": " ".join(losses[UP] + losses[DOWN]) or "none"} if pattern else {})
+        row[f"pattern_packets_{name}"] = row[f"pattern_handshake_{name}"] = offered[side]
+    return row | {"pattern": " ".join(losses[UP] + losses[DOWN]) or "none"}
 
 
 def simulate(experiment, protocols):

@@ -1,5 +1,6 @@
 """The plan and the R estimates together, on a protocol whose true distribution is known."""
 
+from collections import Counter
 from statistics import fmean
 
 import pytest
@@ -35,6 +36,22 @@ def with_a_further_batch(run, rows):
     return run, rows + [row | {"trial": row["trial"] + len(rows)} for row in kept]
 
 
+def is_repeat(row):
+    return row["role"] != "pattern" and row["drops_up"] + row["drops_down"] <= 1
+
+
+def without_recorded_losses(run, rows):
+    return run, [row if row["role"] == "pattern" else row | {"pattern": None} for row in rows]
+
+
+def with_marked_samples(run, rows):
+    """The twin's loss-free samples take 2.8 ms, and no trial of any other kind does."""
+    for row in rows:
+        if (row["role"], row["group"], row["pattern"]) == ("sample", "x448", "none"):
+            row["handshake_ms"] = 2.8
+    return run, rows
+
+
 @pytest.fixture(scope="module")
 def experiments():
     grids = [OVERRIDES, OVERRIDES, simulated.SCENARIOS["bursts"][0]]
@@ -45,6 +62,7 @@ def experiments():
 @pytest.fixture(scope="module")
 def found(tmp_path_factory, experiments):
     changes = (with_slower_samples, without_a_pattern, with_a_further_batch)
+    changes += (without_recorded_losses, with_marked_samples)
     runs = {change.__name__: change(*run_of(1, *SMALL)) for change in changes}
     runs |= {seed: simulated.simulate(each, PROTOCOLS) for seed, each in enumerate(experiments)}
     analysed = simulated.analyse(tmp_path_factory.mktemp("simulated"), runs.values())
@@ -92,9 +110,22 @@ def test_an_arm_whose_patterns_cannot_be_trusted_falls_back_to_its_samples(found
     }
 
 
+def test_samples_refine_the_times_of_listed_outcomes_and_leave_their_probabilities(found):
+    alone, joined = (
+        next(row for row in found[name]["tail"] if row["group"] == "x448")
+        for name in ("without_recorded_losses", "with_marked_samples")
+    )
+    assert int(alone["trials"]) == 300 < int(joined["trials"])
+    assert float(joined["median_ms"]) == 2.8 != float(alone["median_ms"])
+    assert float(joined["stall_pct"]) == pytest.approx(float(alone["stall_pct"]), rel=0.02)
+
+
 def test_batches_are_pooled_and_two_arms_are_compared_on_those_that_both_ran(found):
     pooled, first = found["with_a_further_batch"], found["without_a_pattern"]
-    assert [row["trials"] for row in pooled["tail"]] == ["1200", "300", "1200"]
+    _, rows = run_of(1, *SMALL)
+    repeats = Counter(row["group"] for row in rows if is_repeat(row))
+    patterns = [int(row["trials"]) - repeats[row["group"]] for row in pooled["tail"]]
+    assert patterns == [1200, 300, 1200]
     twins = [[r for r in each["verdict"] if r["group"] == "x448"] for each in (pooled, first)]
     assert [r["added_ms"] for r in twins[0]] == [r["added_ms"] for r in twins[1]]
     link = simulated.experiment(1, PROTOCOLS, *SMALL).networks[0].link
