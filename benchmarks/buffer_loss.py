@@ -9,7 +9,6 @@ import math
 import time
 from itertools import count
 
-from pqshake.common import idle
 from pqshake.engine import placement, warmup
 from pqshake.engine.attempts import TrialRunner
 from pqshake.engine.session import start_drivers
@@ -49,7 +48,7 @@ async def sorted_times_ms(experiment, programs, shares, samples, bed):
         return result.outcome.columns.get("handshake_ms") or math.inf
 
     found = []
-    with idle.polling(), placement.realtime_ends(bed):
+    with placement.realtime_ends(bed):
         for share in shares:
             for host in hosts:
                 lose(host, share)

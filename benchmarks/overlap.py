@@ -2,7 +2,8 @@
 
 It runs `loss` with no delay and with 15 ms each way. The trials of the second that lost no packet
 are compared with trials that ran strictly one after another, half before it and half after.
-A missed target is marked, and makes the exit status 1.
+The cores are kept awake throughout, so the runs warn of a busy machine. A missed target is
+marked, and makes the exit status 1.
 """
 
 import sys
@@ -11,6 +12,7 @@ import time
 from pathlib import Path
 from statistics import quantiles
 
+from awake import cores_awake
 from speed import missed, show
 
 from pqshake import api
@@ -52,6 +54,6 @@ def main(folder, overrides):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, cores_awake(Path(scratch)):
         main(Path(scratch), sys.argv[1:])
     sys.exit(bool(missed))

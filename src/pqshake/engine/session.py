@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
-from pqshake.common import idle
 from pqshake.drivers import driver_for
 from pqshake.drivers.base import Driver, Site
 from pqshake.drivers.target import TargetDriver
@@ -92,12 +91,6 @@ class Session:
 
     async def run(self) -> None:
         """Prove the network, warm up, and run every trial that has no row yet."""
-        with idle.polling() as is_polling:
-            if is_polling:
-                self._emit("facts", {"testbed": {"idle_polling": True}})
-            await self._measure()
-
-    async def _measure(self) -> None:
         job, bed, options = self._job, self._bed, self._experiment.options
         self._emit_facts(bed.facts)
         if bed.is_emulated:
