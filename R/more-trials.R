@@ -54,6 +54,9 @@ more_trials <- function(analysis) {
   rows |>
     mutate(
       growth = growth_needed(added_ms, low90_ms, high90_ms, margin_ms, cells$looks[cell], family),
+      # More patterns bring no more samples, so they must make up for those too.
+      growth = growth + (growth - 1) * (method == "patterns") *
+        map2_dbl(analysis$tail_sides[cell], statistic, samples_per_pattern),
       planned = as.numeric(unlist(planned)),
       now = coalesce(planned, as.numeric(analysis$summary$timed[cell])),
       total = round_up(ifelse(growth <= most_growth, now * growth, NA_real_)),

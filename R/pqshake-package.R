@@ -1,7 +1,7 @@
 #' @keywords internal
 #' @import dplyr
 #' @import ggplot2
-#' @importFrom purrr compact imap map map2 map_chr map_dbl map_int map_lgl pluck
+#' @importFrom purrr compact imap map map2 map2_dbl map_chr map_dbl map_int map_lgl pluck
 #' @importFrom tidyr pivot_longer pivot_wider
 #' @importFrom stats median pbinom p.adjust pf pnorm pt qbeta qbinom qnorm qt quantile
 #' @importFrom stats cov rmultinom sd setNames shapiro.test var

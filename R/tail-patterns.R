@@ -89,7 +89,8 @@ pattern_distribution <- function(series, model, multipliers) {
   list(
     method = "patterns", time_ms = series$time_ms, stalled = series$stalled,
     weight = weight / sum(weight), raw_weight = weight,
-    unit = series$timed$unit, listed = series$timed$listed, multipliers = multipliers,
+    unit = series$timed$unit, listed = series$timed$listed, is_sample = series$timed$is_sample,
+    multipliers = multipliers,
     for_stalls = list(
       weight = stall_weight / sum(stall_weight), unit = series$whole$unit,
       listed = series$whole$listed

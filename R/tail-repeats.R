@@ -34,3 +34,13 @@ with_repeats <- function(series, analysis) {
   series$timed <- if (ending == "pattern_packets") series$whole else until(ending)
   series
 }
+
+# How much the samples count for each pattern, in a quantile that the listed outcomes settle.
+samples_per_pattern <- function(side, statistic) {
+  own <- side$distribution
+  is_quantile <- identical(side$method, "patterns") && statistic %in% names(tail_quantiles)
+  if (!is_quantile || sum(own$weight[own$listed]) < tail_quantiles[[statistic]]) {
+    return(0)
+  }
+  sum(own$weight[own$is_sample]) / sum(own$weight[own$listed & !own$is_sample])
+}

@@ -142,7 +142,7 @@ listed_outcomes <- function(fates, sets, log_count) {
 
 # What the weights have in common under every loss model. A trial's weight is the probability of its
 # `fates` over a count, and `unit` is its place in the replicates. `number` is its place in its set.
-# A sample counts only towards a listed outcome. `of_samples` are their log expected counts, by cell.
+# A sample counts only towards a listed outcome. `of_samples` has each cell's log expected count.
 weigh_fates <- function(fates, sets, number, is_sample = FALSE, of_samples = list()) {
   log_count <- log_expected_count(fates, sets)
   with_samples <- log_sum(c(list(log_count), of_samples))
@@ -160,7 +160,7 @@ weigh_fates <- function(fates, sets, number, is_sample = FALSE, of_samples = lis
     # The odd one out of several adds no error. A lone trial counts as uncertain in full.
     if (length(own) %% 2 == 1 && length(own) > 1) unit[tail(own, 1)] <- 2 * stratum_groups + 1
   }
-  list(fates = fates, log_count = log_count, unit = unit, listed = listed)
+  list(fates = fates, log_count = log_count, unit = unit, listed = listed, is_sample = is_sample)
 }
 
 # Kish's effective number of trials.

@@ -84,3 +84,22 @@ test_that("the interval of a mean from patterns starts from one drawn trial fewe
   expect_equal(tail_mean(side, 1e4)$low, 95 / reach)
   expect_equal(tail_mean(side, 1e4)$high, 105 * reach)
 })
+
+test_that("samples count beside the patterns only in a quantile that the listed outcomes settle", {
+  side <- list(method = "patterns", distribution = list(
+    weight = c(0.24, 0.72, 0.04), listed = c(TRUE, TRUE, FALSE), is_sample = c(FALSE, TRUE, FALSE)
+  ))
+  ratios <- map_dbl(c("median", "p95", "p99", "mean"), \(name) samples_per_pattern(side, name))
+  expect_equal(ratios, c(3, 3, 0, 0))
+})
+
+test_that("a sample weighs nothing unless its outcome is listed, and then shares its probability", {
+  part <- c(list(share = 1), both_ways(independent_loss(0.1)))
+  set <- list(
+    size = 2, drawn = 0, singles_up = 1, singles_down = 0, head_packets = 0, mixture = list(part)
+  )
+  fates <- fates_of(c("none", "u1", "u1", "d1"), rep(3L, 4), rep(2L, 4))
+  chance <- exp(log_probability(fates, part))
+  weighed <- weigh_fates(fates, list(set), 1:4, 1:4 > 2, list(log(2 * chance)))
+  expect_equal(chance / exp(weighed$log_count), chance * c(1, 0.5, 0.5, 0))
+})
