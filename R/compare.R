@@ -59,7 +59,8 @@ matching_draws <- function(one, other, statistic) {
 
 quantile_difference <- function(one, other, statistic, alpha = significance) {
   blocks <- min(one$blocks, other$blocks)
-  if (!one$resolved[[statistic]] || !other$resolved[[statistic]] || blocks < fewest_blocks) {
+  is_known <- \(side) side$resolved[[statistic]] && !statistic %in% side$too_coarse
+  if (!is_known(one) || !is_known(other) || blocks < fewest_blocks) {
     return(rep(NA_real_, 5))
   }
   draws <- one$draws[[statistic]] - matching_draws(one, other, statistic)

@@ -86,11 +86,19 @@ weighted_share <- function(distribution, hit) {
   c(weighted_mean(distribution, 100 * hit), one_trial = 100 * sum(like^2) / sum(like))
 }
 
+# The weight of a typical drawn pattern. The slow ones that were run may all weigh far less, and
+# such a one could be missing among them.
+drawn_weight <- function(distribution) {
+  drawn <- if (distribution$method == "patterns") distribution$weight[!distribution$listed]
+  if (sum(drawn) > 0) sum(drawn^2) / sum(drawn) else 0
+}
+
 # How many independent trials would give a share as precisely (Korn and Graubard).
-share_size <- function(distribution, hit, one_trial = 0) {
+share_size <- function(distribution, hit) {
   weight <- distribution$weight
   share <- weighted_share(distribution, hit)
-  variance <- standard_error(share$residuals)^2 + max(share$one_trial, one_trial)^2
+  one_trial <- max(share$one_trial, 100 * drawn_weight(distribution))
+  variance <- standard_error(share$residuals)^2 + one_trial^2
   size <- share$estimate * (100 - share$estimate) / variance
   if (n_distinct(hit[weight > 0]) == 1 || size <= 0) size <- effective_trials(weight)
   size * (qnorm(0.975) / qt(0.975, distribution$blocks - 1))^2
@@ -100,10 +108,7 @@ share_interval <- function(distribution, hit) {
   if (distribution$method == "samples") {
     return(rate_interval(hit, distribution$unit))
   }
-  # The patterns that are `hit` may all weigh little, so a typical drawn one could be missing.
-  drawn <- distribution$weight[!distribution$listed]
-  one_trial <- if (sum(drawn) > 0) 100 * sum(drawn^2) / sum(drawn) else 0
-  exact_interval(min(sum(distribution$weight[hit]), 1), share_size(distribution, hit, one_trial))
+  exact_interval(min(sum(distribution$weight[hit]), 1), share_size(distribution, hit))
 }
 
 threshold_name <- function(ms) {
@@ -140,6 +145,8 @@ resample_distribution <- function(distribution, deadline_ms, thresholds_ms, know
   list(
     n = length(time_ms), blocks = distribution$blocks, pairing = distribution$pairing,
     method = distribution$method, resolved = resolved, draws = c(known, draws),
+    # One missing pattern could move these anywhere, which no replicate shows.
+    too_coarse = names(which(drawn_weight(distribution) > 1 - tail_quantiles)),
     estimates = c(estimates, mean = mean$estimate, map_dbl(shares, "estimate")),
     residuals = mean$residuals, one_trial = mean$one_trial, shares = shares,
     distribution = distribution

@@ -103,3 +103,15 @@ test_that("a sample weighs nothing unless its outcome is listed, and then shares
   weighed <- weigh_fates(fates, list(set), 1:4, 1:4 > 2, list(log(2 * chance)))
   expect_equal(chance / exp(weighed$log_count), chance * c(1, 0.5, 0.5, 0))
 })
+
+test_that("a quantile is not compared if one drawn pattern outweighs all that lies above it", {
+  # The slowest 50 patterns weigh 0.004% each, and the other 200 about 0.5% each.
+  weight <- rep(c(0.998 / 200, 0.002 / 50), c(200, 50))
+  side <- resample_distribution(list(
+    method = "patterns", time_ms = 1:250, weight = weight, listed = logical(250), stalled = NA,
+    unit = half_of_group(1:250), multipliers = half_sample_weights(), blocks = stratum_groups
+  ), 1e4, numeric())
+  expect_false(anyNA(quantile_difference(side, side, "p95")))
+  expect_true(side$resolved[["p999"]] && all(is.na(quantile_difference(side, side, "p999"))))
+  expect_equal(tail_quantile(side, "p999")$high, 250)
+})
