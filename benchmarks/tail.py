@@ -1,7 +1,7 @@
 """What chosen loss patterns gain, and whether they are right: python benchmarks/tail.py [CASE...]
 
-targets      `run loss` beside the same command of version 0.1.0
-release      the same without patterns, which should be no slower, in alternating pairs
+targets      `run loss` beside the same command of version 0.1.0, in alternating pairs
+release      the same without patterns, which should be no slower
 coverage     intervals and verdicts on a simulated protocol whose distribution is known
 tls, quic    the patterns' prediction against 20,000 plain samples a cell
 paquin       the percentiles that Paquin, Stebila and Tamvada published
@@ -12,6 +12,7 @@ A missed target is marked, and makes the exit status 1.
 
 import argparse
 import csv
+import json
 import math
 import os
 import subprocess
@@ -20,6 +21,7 @@ import tempfile
 import time
 from collections import defaultdict
 from functools import partial
+from operator import truediv
 from pathlib import Path
 from statistics import NormalDist, fmean, median, stdev
 
@@ -87,35 +89,39 @@ def built_release(folder, options):
     return released
 
 
+def side_by_side(folder, options, *overrides):
+    """Yield the results of 0.1.0 and of this checkout, and the ratio of their times.
+
+    The first pair has the default seed, and each further one the next. The order alternates.
+    """
+    released = built_release(folder, options)
+    for seed in range(1, options.pairs + 1):
+        old, new = folder / f"old-{seed}", folder / f"new-{seed}"
+        runs = {old: (released, old, f"seed={seed}"), new: (ROOT, new, f"seed={seed}", *overrides)}
+        seconds = {out: run_loss(*runs[out]) for out in [old, new][:: 1 if seed % 2 else -1]}
+        steal = (json.loads((out / "run.json").read_text())["noise"]["steal_pct"] for out in runs)
+        print(f" seed {seed}; the hypervisor took {next(steal)}% and {next(steal)}%")
+        show(f"seconds over the {seconds[old]:.1f} of 0.1.0", seconds[new] / seconds[old])
+        yield old, new, seconds[new] / seconds[old]
+
+
 def release(folder, options):
-    versions = [(built_release(folder, options), ()), (ROOT, ("patterns=0",))]
-    ratios = []
-    for pair in range(options.pairs):
-        seconds = {}
-        for checkout, overrides in versions[:: -1 if pair % 2 else 1]:
-            seconds[checkout] = run_loss(checkout, folder / f"{pair}-{checkout.name}", *overrides)
-        old_s, new_s = (seconds[checkout] for checkout, _ in versions)
-        ratios.append(new_s / old_s)
-        show(f"seconds over the {old_s:.1f} of 0.1.0", ratios[-1])
+    ratios = [ratio for *_, ratio in side_by_side(folder, options, "patterns=0")]
     show("the median of those", median(ratios), most=1)
 
 
 def targets(folder, options):
-    released = built_release(folder, options)
-    old, new = folder / "old", folder / "new"
-    old_s, new_s = run_loss(released, old), run_loss(ROOT, new)
-
-    show("p95 decided under loss, of 20, in 0.1.0", decided(old, "p95"))
-    show("p95 decided under loss, of 20", decided(new, "p95"), 15)
-    # Each arm has as many patterns as it has samples in its five lossy cells.
-    for loss_pct in (1, 3, 6):
-        widths = (mean_width_ms(table(*at), loss_pct) for at in ((new, "tail"), (old, "summary")))
-        show(
-            f"mean's interval over 0.1.0's, {loss_pct}% loss", next(widths) / next(widths), most=0.2
-        )
-    show("p99 decided at 1 and 3% loss, of 8", decided(new, "p99", 3), 6)
-    show("seconds in 0.1.0", old_s)
-    show("seconds over that", new_s / old_s, most=1.5)
+    ratios = []
+    for old, new, ratio in side_by_side(folder, options):
+        ratios.append(ratio)
+        show("p95 decided under loss, of 20, in 0.1.0", decided(old, "p95"))
+        show("p95 decided under loss, of 20", decided(new, "p95"), 15)
+        show("p99 decided at 1 and 3% loss, of 8", decided(new, "p99", 3), 6)
+        # Each arm has as many patterns as it has samples in its five lossy cells.
+        for pct in (1, 3, 6):
+            widths = (mean_width_ms(table(*at), pct) for at in ((new, "tail"), (old, "summary")))
+            show(f"mean's interval over 0.1.0's, {pct}% loss", truediv(*widths), most=0.2)
+    show("the median of the ratios of seconds", median(ratios), most=1.5)
 
 
 def coverage(folder, options):
@@ -284,7 +290,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("cases", nargs="*", metavar="CASE")
     parser.add_argument("--released", type=Path, help="a checkout of 0.1.0 [default: from git]")
-    parser.add_argument("--pairs", type=int, default=4, help="of runs in release")
+    parser.add_argument("--pairs", type=int, default=4, help="of runs in targets and release")
     parser.add_argument("--runs", type=int, default=100, help="of each simulation")
     parser.add_argument("--samples", type=int, default=20_000, help="in each cell of tls and quic")
     parser.add_argument("--keep", type=Path, help="a new folder to keep the results in")
