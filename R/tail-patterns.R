@@ -87,7 +87,7 @@ pattern_distribution <- function(series, model, multipliers) {
   weight <- weight_of(series$timed)
   stall_weight <- weight_of(series$whole)
   list(
-    method = "patterns", time_ms = series$time_ms, stalled = series$stalled,
+    method = "patterns", rows = series$rows, time_ms = series$time_ms, stalled = series$stalled,
     weight = weight / sum(weight), raw_weight = weight,
     unit = series$timed$unit, listed = series$timed$listed, is_sample = series$timed$is_sample,
     multipliers = multipliers,

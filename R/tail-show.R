@@ -254,7 +254,7 @@ step_note <- function(analysis) {
   }
   first <- steps[which.min(tail_quantiles[steps$statistic]), ]
   paste0(
-    "Times jump where a connection waits for a retransmission timer. The ", first$statistic, " of ",
+    "Times jump where a connection waits for a timer after a loss. The ", first$statistic, " of ",
     cell_name(analysis$cells, first$cell), " lies on such a step, from ",
     format_number(first$from_ms), " to ", format_number(first$to_ms), " ms, and ",
     format_share(first$above_pct), " of connections are above it.",

@@ -4,6 +4,9 @@
 share_margin_pct <- 0.1
 # A jump between neighbouring times is a timer's step if it is over both of these.
 least_step <- c(ms = 100, share = 0.1)
+# Short timers, such as TCP's reordering timer, make a step that is over both of these. So can the
+# machine's pauses, so the trials above it must have a timer as their cause.
+least_short_step <- c(ms = 1, share = 0.5)
 
 thresholds_of <- function(analysis) {
   sort(unique(as.numeric(unlist(map(analysis$runs, setting, "slower_than_ms")))))
@@ -32,7 +35,7 @@ sample_side <- function(analysis, cell, own, stalled) {
   }
   weight <- rep(1 / own$n, own$n)
   distribution <- c(own$distribution, own[c("blocks", "pairing")], list(
-    method = "samples", weight = weight, stalled = stalled[own$rows]
+    method = "samples", weight = weight, rows = own$rows, stalled = stalled[own$rows]
   ))
   side <- resample_side(analysis, cell, distribution, known = own$draws)
   within <- \(parts) sample_side(analysis, cell, own$within(parts), stalled)
@@ -184,11 +187,11 @@ find_steps <- function(analysis) {
   found <- imap(tail_quantiles, function(p, name) {
     low <- tail[[paste0(name, "_low_ms")]]
     high <- tail[[paste0(name, "_high_ms")]]
-    wide <- which(high - low > least_step[["ms"]] & tail$stall_pct > 0)
+    wide <- which(high - low > least_short_step[["ms"]] & tail$stall_pct > 0)
     map(wide, function(cell) {
       side <- analysis$tail_sides[[cell]]
       if (side$resolved[[name]]) {
-        step <- widest_step(side$distribution, low[cell], high[cell])
+        step <- widest_step(side$distribution, analysis$trials$cause, low[cell], high[cell])
         if (!is.null(step)) c(list(cell = cell, statistic = name), step)
       }
     })
@@ -196,7 +199,8 @@ find_steps <- function(analysis) {
   arrange(bind_rows(none, compact(unlist(unname(found), recursive = FALSE))), cell)
 }
 
-widest_step <- function(distribution, low_ms, high_ms) {
+# `cause` is by row of the trials.
+widest_step <- function(distribution, cause, low_ms, high_ms) {
   time_ms <- distribution$time_ms
   within <- time_ms >= low_ms & time_ms <= high_ms & is.finite(time_ms) & distribution$weight > 0
   if (!any(within)) {
@@ -205,8 +209,13 @@ widest_step <- function(distribution, low_ms, high_ms) {
   # A trial of next to no weight does not bridge a step.
   times <- weighted_quantile(time_ms[within], distribution$weight[within], (0:20) / 20)
   at <- which.max(diff(times))
-  if (diff(times)[at] > max(least_step[["ms"]], least_step[["share"]] * times[at])) {
-    above <- share_interval(distribution, time_ms > mean(times[at + 0:1]))
+  is_above <- time_ms > mean(times[at + 0:1])
+  exceeds <- \(least) diff(times)[at] > max(least[["ms"]], least[["share"]] * times[at])
+  nearest <- which(within & is_above)
+  waited <- grepl("timer|timeout|probe", cause[distribution$rows[nearest]])
+  mostly_waited <- sum(distribution$weight[nearest] * ifelse(waited, 1, -1)) > 0
+  if (exceeds(least_step) || (exceeds(least_short_step) && mostly_waited)) {
+    above <- share_interval(distribution, is_above)
     c(list(from_ms = times[at], to_ms = times[at + 1]), named(above, "above", "pct"))
   }
 }

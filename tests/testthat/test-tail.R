@@ -64,6 +64,19 @@ test_that("a quantile on a timer's step is named, with the share of connections 
   expect_match(step_note(analysis), "lies on such a step")
 })
 
+test_that("a jump of a few milliseconds is a step only if a timer caused it", {
+  slow <- rep(c(FALSE, TRUE), c(190, 10))
+  distribution <- list(
+    method = "samples", time_ms = ifelse(slow, 7, 2), weight = rep(1 / 200, 200), rows = 1:200,
+    unit = rep(1:20, 10)
+  )
+  step_with <- \(cause) widest_step(distribution, ifelse(slow, cause, NA), 2, 7)
+  step <- step_with("server flight lost: reordering timer")
+  expect_equal(unlist(step[c("from_ms", "to_ms", "above_pct")], use.names = FALSE), c(2, 7, 5))
+  expect_null(step_with("CPU"))
+  expect_null(step_with(NA))
+})
+
 test_that("a share that only light patterns show has room for one more of the usual weight", {
   # Ten slow patterns weigh 0.001% each, and the others about 1% each.
   slow <- rep(c(TRUE, FALSE), c(10, 100))
