@@ -61,9 +61,12 @@ def test_a_burst_that_is_a_small_part_of_its_trials_work_is_not_reserved():
     assert reservation([work, request], margins=REALTIME) == [pytest.approx((0.03, 0.053))]
 
 
-@pytest.mark.parametrize(("margins", "last_start_s"), [(ORDINARY, 1), (REALTIME, 0.5)])
-def test_light_trials_leave_the_harness_time_between_their_starts(margins, last_start_s):
-    light = (0.002, 0.06, [Burst(0.045, 0.0455)])
+@pytest.mark.parametrize(
+    ("margins", "busy_s", "last_start_s"),
+    [(ORDINARY, 0.002, 1), (REALTIME, 0.001, 0.3), (REALTIME, 0.002, 0.4), (REALTIME, 0.004, 0.5)],
+)
+def test_light_trials_leave_the_harness_time_between_their_starts(margins, busy_s, last_start_s):
+    light = (busy_s, 0.06, [Burst(0.045, 0.0455)])
     assert Pacer(256, 1, margins).rehearse([light] * 101) == pytest.approx(last_start_s)
 
 

@@ -44,12 +44,25 @@ class Margins:
     late_share: float  # of the work so far, by which a burst may end later
     each_end_s: float  # before and after a burst
     timer_s: float  # how late the event loop may wake
-    gap_s: float  # between starts: the link, the switch and the scheduler also work on each trial
+    least_gap_s: float
+    most_gap_s: float
+
+    def gap_s(self, busy_s: float) -> float:
+        """Return the time until the next start.
+
+        The link, the switch and the scheduler also work on each trial. A quick machine needs less
+        time for that, and a light trial's own work shows how quick it is.
+        """
+        return min(max(_SPACING * busy_s, self.least_gap_s), self.most_gap_s)
 
 
-ORDINARY = Margins(late_share=0.25, each_end_s=0.0005, timer_s=0.001, gap_s=0.01)
+ORDINARY = Margins(
+    late_share=0.25, each_end_s=0.0005, timer_s=0.001, least_gap_s=0.01, most_gap_s=0.01
+)
 # When the bursts of real-time programs touch, the kernel moves one to another core at once.
-REALTIME = Margins(late_share=0.15, each_end_s=0, timer_s=0.0005, gap_s=0.005)
+REALTIME = Margins(
+    late_share=0.15, each_end_s=0, timer_s=0.0005, least_gap_s=0.003, most_gap_s=0.005
+)
 
 
 @dataclass(frozen=True)
@@ -190,7 +203,7 @@ class Pacer:
         self._live.add(lane)
         self._awake.add(lane)
         if lane.bursts:
-            self._next_interleaved = lane.started + self.margins.gap_s
+            self._next_interleaved = lane.started + self.margins.gap_s(lane.busy_s)
         self._reserve(lane, [each.shifted(lane.started) for each in lane.bursts])
 
     def _reserve(self, lane: Lane, bursts: list[Burst]) -> None:
