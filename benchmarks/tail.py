@@ -117,7 +117,7 @@ def targets(folder, options):
         show("p95 decided under loss, of 20, in 0.1.0", decided(old, "p95"))
         show("p95 decided under loss, of 20", decided(new, "p95"), 15)
         show("p99 decided at 1 and 3% loss, of 8", decided(new, "p99", 3), 6)
-        # Each arm has as many patterns as it has samples in its five lossy cells.
+        # Each arm has no more patterns than it has samples in its five lossy cells.
         for pct in (1, 3, 6):
             widths = (mean_width_ms(table(*at), pct) for at in ((new, "tail"), (old, "summary")))
             show(f"mean's interval over 0.1.0's, {pct}% loss", truediv(*widths), most=0.2)
