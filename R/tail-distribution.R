@@ -63,6 +63,11 @@ weighted_mean <- function(distribution, values) {
   list(estimate = estimate, residuals = error_terms(distribution, weight * (values - estimate)))
 }
 
+# The mean size of a sum's parts, when each counts by its size.
+typical_part <- function(parts) {
+  if (isTRUE(sum(parts) == 0)) 0 else sum(parts^2) / sum(parts)
+}
+
 # The restricted mean. Patterns can lack a rare long wait as easily as hold it twice, so `one_trial`
 # is the size of a typical drawn pattern's part in it.
 restricted_mean <- function(distribution, deadline_ms) {
@@ -70,7 +75,7 @@ restricted_mean <- function(distribution, deadline_ms) {
   mean <- weighted_mean(distribution, time_ms)
   if (distribution$method == "patterns") {
     parts <- (distribution$weight * abs(time_ms - mean$estimate))[!distribution$listed]
-    mean$one_trial <- if (sum(parts) > 0) sum(parts^2) / sum(parts) else 0
+    mean$one_trial <- typical_part(parts)
   }
   mean
 }
@@ -83,14 +88,16 @@ standard_error <- function(residuals) {
 weighted_share <- function(distribution, hit) {
   weight <- distribution$weight
   like <- if (isTRUE(sum(weight[hit]) > 0)) weight[hit] else weight
-  c(weighted_mean(distribution, 100 * hit), one_trial = 100 * sum(like^2) / sum(like))
+  c(weighted_mean(distribution, 100 * hit), one_trial = 100 * typical_part(like))
 }
 
 # The weight of a typical drawn pattern. The slow ones that were run may all weigh far less, and
 # such a one could be missing among them.
 drawn_weight <- function(distribution) {
-  drawn <- if (distribution$method == "patterns") distribution$weight[!distribution$listed]
-  if (sum(drawn) > 0) sum(drawn^2) / sum(drawn) else 0
+  if (distribution$method != "patterns") {
+    return(0)
+  }
+  typical_part(distribution$weight[!distribution$listed])
 }
 
 # How many independent trials would give a share as precisely (Korn and Graubard).

@@ -56,9 +56,15 @@ with_fates <- function(series, analysis, batches = map_chr(series$sets, "batch")
   kept <- analysis$trials$pattern_set[series$rows] %in% names(series$sets)
   for (part in c("rows", "time_ms", "stalled")) series[[part]] <- series[[part]][kept]
   number <- analysis$trials[["repeat"]][series$rows]
-  until <- \(name) weigh_fates(fates_until(analysis$trials, series$rows, name), series$sets, number)
+  weigh <- \(fates) weigh_fates(fates, series$sets, number)
+  with_weighed(series, analysis$trials, time_ending(analysis, series$rows), weigh)
+}
+
+# Adds what `weigh` makes of the fates of `whole` trials, and of those up to their time's `ending`.
+with_weighed <- function(series, trials, ending, weigh) {
+  until <- \(name) weigh(fates_until(trials, series$rows, name))
   series$whole <- until("pattern_packets")
-  series$timed <- until(time_ending(analysis, series$rows))
+  series$timed <- if (ending == "pattern_packets") series$whole else until(ending)
   series
 }
 

@@ -25,14 +25,10 @@ with_repeats <- function(series, analysis) {
   series$rows <- c(series$rows, samples$row)
   series$time_ms <- c(series$time_ms, samples$time_ms)
   series$stalled <- c(series$stalled, samples$stalled)
-  until <- function(name) {
-    fates <- fates_until(trials, series$rows, name)
+  with_weighed(series, trials, ending, function(fates) {
     of_samples <- map2(series$models, drawn, \(model, n) log(n) + log_probability(fates, model))
     weigh_fates(fates, series$sets, number, number > size, of_samples)
-  }
-  series$whole <- until("pattern_packets")
-  series$timed <- if (ending == "pattern_packets") series$whole else until(ending)
-  series
+  })
 }
 
 # How much the samples count for each pattern, in a quantile that the listed outcomes settle.
