@@ -5,6 +5,6 @@ source "$(dirname "$0")/../common.sh"
 
 flags=-O2
 program=build/pqshake-boringssl-client
-make -j"$JOBS" BUILD=build CC="$CC" CFLAGS="$flags" OPENSSL="$OPENSSL" "$program"
+make -j"$JOBS" BUILD=build CC="$CC" CFLAGS="$flags" OPENSSL="$OPENSSL" NGHTTP2="$NGHTTP2" "$program"
 install -D -t "$PREFIX/bin" "$program"
 record_flags "$flags"

@@ -5,5 +5,5 @@ source "$(dirname "$0")/../common.sh"
 
 flags=-O2
 make -j"$JOBS" BUILD=build PREFIX="$PREFIX" CC="$CC" CFLAGS="$flags" \
-  OPENSSL="$OPENSSL" ${MSQUIC:+MSQUIC="$MSQUIC"} install
+  OPENSSL="$OPENSSL" NGHTTP2="$NGHTTP2" ${MSQUIC:+MSQUIC="$MSQUIC"} install
 record_flags "$flags"

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# nginx on OPENSSL, with TLS, QUIC and the proxy. A cross build needs EMULATOR, a command that runs
-# the other architecture's programs, because nginx configures itself by running some.
+# nginx on OPENSSL, with TLS, HTTP/2, QUIC and the proxy. A cross build needs EMULATOR, a command
+# that runs the other architecture's programs, because nginx configures itself by running some.
 # shellcheck source=pkgs/common.sh
 source "$(dirname "$0")/../common.sh"
 
 options=(
   --prefix=/nonexistent --error-log-path=stderr
-  --with-http_ssl_module --with-http_v3_module --with-http_stub_status_module
+  --with-http_{ssl,v2,v3,stub_status}_module
   # These three would need PCRE, zlib and libcrypt.
   --without-http_{rewrite,gzip,auth_basic}_module --without-pcre
   --without-http-cache

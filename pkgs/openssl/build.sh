@@ -15,7 +15,7 @@ options=(
   enable-zlib-dynamic enable-brotli-dynamic enable-zstd-dynamic
   # Left out to build sooner. The other old ciphers stay, as a distribution's OpenVPN and curl
   # refuse to start on a library without them.
-  no-argon2 no-aria no-camellia no-cmp no-cms no-dtls no-dynamic-engine no-afalgeng
+  no-argon2 no-aria no-cmp no-cms no-dtls no-dynamic-engine no-afalgeng
   no-padlockeng no-ec2m no-gost no-idea no-legacy no-mdc2 no-ocb no-rc2 no-rfc3779 no-seed
   no-siphash no-siv no-sm2 no-sm3 no-sm4 no-srtp no-ts no-unstable-qlog no-whirlpool
 )
