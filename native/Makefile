@@ -1,6 +1,6 @@
 # The programs inside the timed path. Each folder's build.mk adds to PROGRAMS and TESTS.
 #
-#   make BUILD=dir PREFIX=dir OPENSSL=prefix [MSQUIC=prefix] install
+#   make BUILD=dir PREFIX=dir OPENSSL=prefix NGHTTP2=prefix [MSQUIC=prefix] install
 #   make BUILD=dir check
 
 BUILD ?= ../build/native
@@ -13,6 +13,7 @@ HEADERS := $(wildcard */*.h)
 export LD_RUN_PATH ?= $(OPENSSL)/lib$(if $(MSQUIC),:$(MSQUIC)/lib)
 # The programs keep to the calls of OpenSSL 3.0, some of which OpenSSL 4 deprecates.
 OPENSSL_FLAGS = -DOPENSSL_API_COMPAT=30000 -isystem $(OPENSSL)/include -L$(OPENSSL)/lib -lssl -lcrypto
+NGHTTP2_FLAGS = -isystem $(NGHTTP2)/include $(NGHTTP2)/lib/libnghttp2.a
 COMPILE = $(CC) $(STRICT) $(CFLAGS) -o $@ $(filter %.c,$^) $(LDFLAGS)
 COMPILE_TEST = $(CC) $(STRICT) $(SANITIZE) -o $@ $(filter %.c,$^)
 

@@ -1,6 +1,7 @@
 FIELDS := common/fields.c
 PROFILE := tls/profile.c tls/browser.c tls/status.c tls/handshake.c tls/hello.c
 TRIAL := common/trial.c $(FIELDS)
+PAGE := common/page.c $(TRIAL)
 
 TESTS += $(BUILD)/test-fields
 $(BUILD)/test-fields: common/test_fields.c $(FIELDS)

@@ -28,6 +28,13 @@ const char *fields_text(const struct fields *fields, const char *key)
     return NULL;
 }
 
+void fields_replace(struct fields *fields, const char *key, const char *value)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (strcmp(fields->keys[i], key) == 0)
+            fields->values[i] = value;
+}
+
 bool fields_integer(const struct fields *fields, const char *key, int64_t min, int64_t max,
                     int64_t *value)
 {

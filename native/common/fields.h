@@ -21,6 +21,9 @@ bool fields_parse(struct fields *fields, char *line);
 /* NULL if the key is absent. */
 const char *fields_text(const struct fields *fields, const char *key);
 
+/* Gives a key that is there another value. */
+void fields_replace(struct fields *fields, const char *key, const char *value);
+
 /* False if the key is absent, or its value is no whole number from `min` to `max`. */
 bool fields_integer(const struct fields *fields, const char *key, int64_t min, int64_t max,
                     int64_t *value);

@@ -4,13 +4,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Some signature schemes keep megabytes on the stack. */
@@ -68,18 +69,25 @@ int64_t trial_remaining_ns(const struct trial *trial)
     return remaining > 0 ? remaining : 0;
 }
 
-bool trial_wait(struct trial *trial, int fd, short events)
+bool trial_poll(struct trial *trial, int fd, short events, int wake_fd, int64_t most_ns)
 {
-    struct pollfd target = {.fd = fd, .events = events};
+    struct pollfd targets[] = {{.fd = fd, .events = events}, {.fd = wake_fd, .events = POLLIN}};
     for (int64_t remaining; (remaining = trial_remaining_ns(trial)) > 0;) {
-        struct timespec timeout = to_timespec(remaining);
-        int ready = ppoll(&target, 1, &timeout, NULL);
-        if (ready > 0)
+        struct timespec timeout = to_timespec(MIN(remaining, most_ns));
+        int ready = ppoll(targets, 2, &timeout, NULL);
+        if (ready > 0 && targets[1].revents)
+            eventfd_read(wake_fd, &(eventfd_t){0});
+        if (ready > 0 || most_ns < remaining)
             return true;
         if (ready < 0 && errno != EINTR)
             return trial_stop(trial, STATUS_FAULT, "poll: %s", strerror(errno));
     }
     return trial_stop(trial, STATUS_TIMEOUT, "deadline passed");
+}
+
+bool trial_wait(struct trial *trial, int fd, short events)
+{
+    return trial_poll(trial, fd, events, -1, INT64_MAX);
 }
 
 static void blank_separators(char *text)
@@ -138,19 +146,20 @@ static bool read_trial(struct trial *trial, char *line)
            read_address(request, "destination", "destination_port", &trial->destination);
 }
 
-static void answer(const struct trial *trial)
+void trial_answer(const struct trial *trial, const char *verb)
 {
-    printf("done\tid=%" PRId64 "\tstatus=%s\terror=%s\tstart_ns=%" PRId64 "\tend_ns=%" PRId64
+    flockfile(stdout);
+    printf("%s\tid=%" PRId64 "\tstatus=%s\terror=%s\tstart_ns=%" PRId64 "\tend_ns=%" PRId64
            "\tclient_cpu_ns=%" PRId64,
-           trial->id, status_names[trial->status], trial->error, trial->start_ns, trial->end_ns,
-           trial->cpu_ns);
+           verb, trial->id, status_names[trial->status], trial->error, trial->start_ns,
+           trial->end_ns, trial->cpu_ns);
     for (int mark = 0; mark < MARK_COUNT; mark++)
         if (trial->marks[mark])
             printf("\t%s_ns=%" PRId64, mark_names[mark], trial->marks[mark]);
     if (trial->first_byte_ns)
         printf("\tfirst_byte_ns=%" PRId64, trial->first_byte_ns);
     printf("%s\n", trial->extra);
-    fflush(stdout);
+    funlockfile(stdout);
 }
 
 static void *work(void *argument)
@@ -173,29 +182,34 @@ static void *work(void *argument)
         pthread_mutex_lock(&lock);
         worker->next_idle = idle_workers;
         idle_workers = worker;
-        answer(&trial);
+        trial_answer(&trial, "done");
+        fflush(stdout);
         pthread_mutex_unlock(&lock);
     }
     return NULL;
 }
 
+bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    errno = pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    bool started = !errno && !(errno = pthread_create(thread, &attributes, run, argument));
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
 static struct worker *start_worker(const struct client *client)
 {
     struct worker *worker = calloc(1, sizeof *worker);
-    pthread_attr_t attributes;
-    if (!worker || pthread_attr_init(&attributes) != 0) {
-        free(worker);
+    if (!worker)
         return NULL;
-    }
     worker->client = client;
-    pthread_t thread;
-    if (sem_init(&worker->work, 0, 0) || pthread_attr_setstacksize(&attributes, STACK_BYTES) ||
-        pthread_create(&thread, &attributes, work, worker)) {
-        free(worker);
-        worker = NULL;
-    }
-    pthread_attr_destroy(&attributes);
-    return worker;
+    if (!sem_init(&worker->work, 0, 0) && start_thread(&(pthread_t){0}, work, worker))
+        return worker;
+    free(worker);
+    return NULL;
 }
 
 static struct worker *take_worker(const struct client *client)

@@ -14,6 +14,7 @@
 #include "common/fields.h"
 
 #include <netinet/in.h>
+#include <pthread.h>
 
 /* The end of each layer, in order. */
 enum mark { MARK_TCP, MARK_HELLO, MARK_TLS, MARK_REQUEST, MARK_RESPONSE, MARK_COUNT };
@@ -42,6 +43,9 @@ struct client {
 /* Prints "ready", and serves trials until standard input ends. Returns the exit status. */
 int serve_trials(const struct client *client);
 
+/* Starts a thread with room for any algorithm. */
+bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+
 /* Starts the timer and the deadline: call it right before the first packet is sent. */
 void trial_start(struct trial *trial);
 
@@ -58,6 +62,9 @@ int64_t trial_remaining_ns(const struct trial *trial);
 /* Waits for poll events on `fd`. False, with the trial ended, at the deadline. */
 bool trial_wait(struct trial *trial, int fd, short events);
 
+/* The same, but it also returns after `most_ns`, or for the eventfd `wake_fd`, which it clears. */
+bool trial_poll(struct trial *trial, int fd, short events, int wake_fd, int64_t most_ns);
+
 /* Ends the trial without success, and returns false. The first such end stands. */
 bool trial_stop(struct trial *trial, enum status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
@@ -65,5 +72,8 @@ bool trial_stop(struct trial *trial, enum status status, const char *format, ...
 /* Adds a field to the answer. */
 void trial_report(struct trial *trial, const char *key, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Writes the trial's line. serve_trials does that with the verb `done`. */
+void trial_answer(const struct trial *trial, const char *verb);
 
 #endif

@@ -1,6 +1,6 @@
 LINK_MODEL := link/channel.c link/outages.c link/shape.c link/schedule.c link/frame.c link/forge.c \
-	link/hello.c link/middlebox.c link/lane.c link/flow.c link/capture.c link/emulator.c \
-	link/control.c $(FIELDS)
+	link/hello.c link/middlebox.c link/page_draws.c link/lane.c link/flow.c link/capture.c \
+	link/emulator.c link/control.c $(FIELDS)
 
 PROGRAMS += $(BUILD)/pqshake-link
 $(BUILD)/pqshake-link: link/main.c link/wire.c link/initial.c $(LINK_MODEL)

@@ -17,21 +17,22 @@ static int64_t trace_period_ns(const struct shape *shape)
     return shape->trace_ms[shape->trace_length - 1] * NS_PER_MS;
 }
 
+struct draws draws_new(uint64_t seed, uint64_t stream)
+{
+    return (struct draws){.loss = random_stream(seed, 2 * stream + 1),
+                          .jitter = random_stream(seed, 2 * stream + 2),
+                          .reorder = random_stream(seed, REORDER_STREAMS + stream)};
+}
+
 void channel_start(struct channel *channel, const struct shape *shape, uint64_t seed,
                    uint64_t stream, int64_t now_ns)
 {
-    *channel = (struct channel){
-        .shape = shape,
-        .loss_random = random_stream(seed, 2 * stream + 1),
-        .jitter_random = random_stream(seed, 2 * stream + 2),
-        .reorder_random = random_stream(seed, REORDER_STREAMS + stream),
-        .chance = -1,
-    };
+    *channel = (struct channel){.shape = shape, .draws = draws_new(seed, stream), .chance = -1};
     if (!shape)
         return;
     /* A handshake is too short to forget its first state, so that comes from the long run. */
     channel->bad =
-        random_unit(&channel->loss_random) * (shape->to_bad + shape->to_good) < shape->to_bad;
+        random_unit(&channel->draws.loss) * (shape->to_bad + shape->to_good) < shape->to_bad;
     if (shape->trace_length) {
         uint64_t place = random_stream(seed, 0);
         double offset_ns = random_unit(&place) * (double)trace_period_ns(shape);
@@ -58,10 +59,10 @@ void channel_stop(struct channel *channel)
 
 /* As in netem, the loss depends on the state before the step. Every packet takes two draws
  * whatever the shape, so that what one seed loses at a low rate it also loses at a higher one. */
-static bool is_lost(struct channel *channel)
+static bool is_lost(struct channel *channel, struct draws *draws)
 {
     const struct shape *shape = channel->shape;
-    double loss = random_unit(&channel->loss_random), step = random_unit(&channel->loss_random);
+    double loss = random_unit(&draws->loss), step = random_unit(&draws->loss);
     bool lost = loss < (channel->bad ? shape->loss_bad : shape->loss_good);
     channel->bad = channel->bad ? step >= shape->to_good : step < shape->to_bad;
     if (channel->offered < channel->chosen_length)
@@ -70,14 +71,14 @@ static bool is_lost(struct channel *channel)
     return lost || (channel->offered >= shape->drop_first && channel->offered <= shape->drop_last);
 }
 
-bool channel_draw(struct channel *channel)
+bool channel_draw(struct channel *channel, struct draws *draws)
 {
     const struct shape *shape = channel->shape;
-    double swing = 2 * random_unit(&channel->jitter_random) - 1;
+    double swing = 2 * random_unit(&draws->jitter) - 1;
     channel->jitter_ns = (int64_t)(swing * (double)shape->jitter_ns);
-    bool held = random_unit(&channel->reorder_random) < shape->reorder;
+    bool held = random_unit(&draws->reorder) < shape->reorder;
     channel->held_ns = held ? MAX(shape->delay_ns, HELD_MIN_NS) : 0;
-    return is_lost(channel);
+    return is_lost(channel, draws);
 }
 
 static int64_t chance_time_ns(const struct channel *channel, int64_t chance)

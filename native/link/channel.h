@@ -17,9 +17,14 @@ enum fate {
     FATE_BLOCKED_ANSWERED,
 };
 
+/* The states of the generators that decide the packets' fates. */
+struct draws {
+    uint64_t loss, jitter, reorder;
+};
+
 struct channel {
     const struct shape *shape; /* NULL passes everything at once */
-    uint64_t loss_random, jitter_random, reorder_random;
+    struct draws draws;
     bool bad;
     int64_t jitter_ns, held_ns; /* as drawn for the last packet */
     int64_t offered, last_due_ns;
@@ -36,6 +41,8 @@ struct channel {
     size_t chance_room;              /* bytes that it can still carry */
 };
 
+struct draws draws_new(uint64_t seed, uint64_t stream);
+
 /* Channels of one `seed` start at the same place in their traces; `stream` sets their draws apart. */
 void channel_start(struct channel *channel, const struct shape *shape, uint64_t seed,
                    uint64_t stream, int64_t now_ns);
@@ -44,7 +51,7 @@ void channel_start(struct channel *channel, const struct shape *shape, uint64_t 
 bool channel_choose(struct channel *channel, const char *fates);
 
 /* Makes the next packet's draws, and says whether it is lost. The channel must have a shape. */
-bool channel_draw(struct channel *channel);
+bool channel_draw(struct channel *channel, struct draws *draws);
 
 /* Carries the Ethernet frame of the last draws. If it is sent, `due_ns` is when it comes out. */
 enum fate channel_carry(struct channel *channel, int64_t arrival_ns, size_t length, int64_t *due_ns);

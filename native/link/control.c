@@ -96,6 +96,8 @@ static bool start_lanes(const struct request *request, struct flow *flow)
             return false;
         struct lane lane = lane_new(link, shapes, (uint64_t)seed, request->now_ns);
         if (flow) {
+            if (flow->is_page)
+                lane.page_draws = page_draws_new((uint64_t)seed, link);
             flow_add_lane(flow, lane);
         } else {
             lane_stop(&request->emulator->links[link].shared);
@@ -148,6 +150,7 @@ static bool open_flow(const struct request *request)
     struct flow *flow = flow_new(++emulator->flows_opened, (uint16_t)port, quiet_ns);
     int64_t protected_ns = 0;
     fields_integer(&request->fields, "protected_ns", 0, QUIET_MAX_NS, &protected_ns);
+    flow->is_page = fields_text(&request->fields, "page");
     flow->opened_ns = request->now_ns;
     flow->protected_until_ns = request->now_ns + protected_ns;
     if ((fields_text(&request->fields, "lanes") && !start_lanes(request, flow)) ||

@@ -7,6 +7,7 @@
  *   share    seed= lanes=LINK:UP:DOWN,...   restarts the shared state of those links
  *   open     port= quiet_ns= [seed= lanes=] records a flow; with lanes, gives it private state
  *            [address= [any_port=1]]        the client's; with any_port, `port` only names the flow
+ *            [page=1]                       its connections have draws of their own, see page_draws.h
  *            [protected_ns=]                 for so long, a flow that wakes may wait for this one
  *            [pattern_link= up= down=]      chooses the first fates there: 0 is sent, 1 is lost
  *            [first_outage_ns=]             and when the first outage starts, from the first packet

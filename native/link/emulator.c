@@ -99,6 +99,7 @@ static void admit(struct emulator *emulator, struct flow *flow, const struct lan
                               .port = flow ? flow->port : 0,
                               .dies_with_flow = lane != &emulator->links[seen.link].shared && flow,
                               .is_clients_syn = seen.direction == UP && seen.facts.syn,
+                              .is_of_page = flow && flow->is_page,
                               .link = seen.link,
                               .direction = (int)seen.direction,
                               .length = seen.length,

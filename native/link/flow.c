@@ -128,8 +128,7 @@ void flow_report(const struct flow *flow, int64_t end_ns, uint16_t client_port, 
     fprintf(out, "\tlargest_frame=%zu\tlate_ns=%" PRId64 "\tlongest_gap_ns=%" PRId64, largest,
             flow->late_ns, longest_gap_ns(flow, end_ns));
     fprintf(out, "\theld_ns=%" PRId64, flow->held_ns);
-    /* A record that is cut stays whole, so that its length shows that. */
-    report_timeline(flow, end_ns, flow->sighting_count < TIMELINE_PACKETS ? client_port : 0, out);
+    report_timeline(flow, end_ns, client_port, out);
 }
 
 static bool is_in_pattern(const struct flow *flow, const struct sighting *seen, int64_t end_ns)

@@ -9,7 +9,7 @@ struct flow {
     uint64_t serial;
     uint32_t address; /* in network order; 0 for any */
     uint16_t port;    /* with `any_port`, only its number in commands and events */
-    bool any_port;
+    bool any_port, is_page;
     struct flow *next;
 
     struct lane *lanes; /* none if it shares the links' state */

@@ -3,6 +3,7 @@
 #include "link/forge.h"
 #include "link/random.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 #define OUTAGE_STREAMS (UINT64_C(2) << 32)
@@ -55,7 +56,11 @@ void lane_offer(struct lane *lane, struct sighting *seen, const uint8_t *frame, 
     if (!channel->shape)
         return;
     bool out = lane->outages.mean_ns && outages_at(&lane->outages, seen->arrival_ns);
-    seen->fate = channel_draw(channel) || out ? FATE_LOST : meet_faults(lane, seen, frame, flow_serial);
+    struct draws *draws = lane->page_draws ? page_draws_for(lane->page_draws, seen->client_port,
+                                                            seen->direction == UP, &seen->facts)
+                                           : &channel->draws;
+    bool lost = channel_draw(channel, draws) || out;
+    seen->fate = lost ? FATE_LOST : meet_faults(lane, seen, frame, flow_serial);
     if (seen->fate == FATE_SENT)
         seen->fate = channel_carry(channel, seen->arrival_ns, seen->length, &seen->due_ns);
 }
@@ -74,4 +79,5 @@ void lane_stop(struct lane *lane)
     channel_stop(&lane->channels[UP]);
     channel_stop(&lane->channels[DOWN]);
     middlebox_stop(&lane->middlebox);
+    free(lane->page_draws);
 }

@@ -7,6 +7,7 @@
 #include "link/frame.h"
 #include "link/middlebox.h"
 #include "link/outages.h"
+#include "link/page_draws.h"
 
 enum direction { UP, DOWN };
 
@@ -28,6 +29,7 @@ struct lane {
     struct channel channels[2];
     struct outages outages;
     struct middlebox middlebox;
+    struct page_draws *page_draws; /* in place of the channels' own, if it carries a page */
 };
 
 /* A NULL shape passes everything at once. */

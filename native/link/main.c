@@ -12,7 +12,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* Waking from a timer takes up to this long, so the last stretch before a frame is due is spun. */
+/* Waking from a timer takes up to this long, so the last stretch before a frame is due is spun.
+ * A page has too many frames for that, and lasts too long for it to matter. */
 #define SPIN_NS (150 * NS_PER_US)
 
 struct input {
@@ -44,11 +45,12 @@ static bool serve_commands(struct input *input, struct emulator *emulator, struc
 }
 
 /* Waits for a frame, a command or the next thing due. True if there is a command. */
-static bool await_work(const struct wire *wire, int64_t due_ns, int64_t asleep_at_ns)
+static bool await_work(const struct wire *wire, const struct parcel *next, int64_t asleep_at_ns)
 {
-    while (due_ns - now_ns() <= SPIN_NS && now_ns() < due_ns && !wire_has_frame(wire))
+    int64_t due_ns = next ? next->due_ns : INT64_MAX, spin_ns = next && next->is_of_page ? 0 : SPIN_NS;
+    while (due_ns - now_ns() <= spin_ns && now_ns() < due_ns && !wire_has_frame(wire))
         ;
-    int64_t wait_ns = MIN(due_ns - SPIN_NS, asleep_at_ns) - now_ns();
+    int64_t wait_ns = MIN(due_ns - spin_ns, asleep_at_ns) - now_ns();
     struct timespec timeout = to_timespec(MIN(MAX(wait_ns, 0), 60 * NS_PER_S));
     struct pollfd sources[] = {{.fd = STDIN_FILENO, .events = POLLIN},
                                {.fd = wire->fd, .events = POLLIN}};
@@ -82,7 +84,7 @@ int main(int argc, char **argv)
         int64_t asleep_at_ns = wire_has_frame(&wire) ? 0 : emulator_check_sleep(emulator, now_ns());
         if (fflush(stdout) != 0)
             err(1, "cannot answer");
-        if (await_work(&wire, schedule_next_ns(&emulator->schedule), asleep_at_ns))
+        if (await_work(&wire, schedule_first(&emulator->schedule), asleep_at_ns))
             running = serve_commands(&input, emulator, &wire);
     }
     emulator_free(emulator);

@@ -18,14 +18,14 @@ void schedule_add(struct schedule *schedule, struct parcel *parcel)
     heap[at] = parcel;
 }
 
-int64_t schedule_next_ns(const struct schedule *schedule)
+const struct parcel *schedule_first(const struct schedule *schedule)
 {
-    return schedule->count ? schedule->heap[0]->due_ns : INT64_MAX;
+    return schedule->count ? schedule->heap[0] : NULL;
 }
 
 struct parcel *schedule_take(struct schedule *schedule, int64_t time_ns)
 {
-    if (!schedule->count || schedule_next_ns(schedule) > time_ns)
+    if (!schedule->count || schedule->heap[0]->due_ns > time_ns)
         return NULL;
     struct parcel **heap = schedule->heap, *first = heap[0], *last = heap[--schedule->count];
     size_t at = 0;

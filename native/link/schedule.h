@@ -11,7 +11,7 @@ struct parcel {
     uint64_t order;
     uint64_t flow_serial; /* 0 if it belongs to no flow */
     uint16_t port;
-    bool dies_with_flow, is_clients_syn;
+    bool dies_with_flow, is_clients_syn, is_of_page;
     int link, direction;
     size_t length, fragment_mtu; /* the latter is 0 unless it leaves in fragments */
     uint8_t frame[];
@@ -26,8 +26,8 @@ struct schedule {
 /* Takes ownership of the parcel. */
 void schedule_add(struct schedule *schedule, struct parcel *parcel);
 
-/* INT64_MAX if nothing is waiting. */
-int64_t schedule_next_ns(const struct schedule *schedule);
+/* NULL if nothing is waiting. */
+const struct parcel *schedule_first(const struct schedule *schedule);
 
 /* The first parcel, for the caller to free, if it is due by `time_ns`; otherwise NULL. */
 struct parcel *schedule_take(struct schedule *schedule, int64_t time_ns);

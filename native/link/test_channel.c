@@ -16,7 +16,7 @@ static struct channel started(const struct shape *shape, uint64_t seed, uint64_t
 
 static bool lost(struct channel *channel)
 {
-    return channel_draw(channel);
+    return channel_draw(channel, &channel->draws);
 }
 
 static int64_t due_ns(struct channel *channel, int64_t arrival_ns, size_t length)

@@ -1,5 +1,5 @@
 PROGRAMS += $(BUILD)/pqshake-h3-client
-$(BUILD)/pqshake-h3-client: quic/h3_client.c quic/http3.c $(PROFILE) $(TRIAL)
+$(BUILD)/pqshake-h3-client: quic/h3_client.c quic/http3.c $(PROFILE) $(PAGE)
 	$(COMPILE) $(OPENSSL_FLAGS)
 
 TESTS += $(BUILD)/test-http3

@@ -1,10 +1,11 @@
-/* Times connections of OpenSSL's QUIC, each with one HTTP/3 request: pqshake-h3-client PROFILES
+/* Times connections of OpenSSL's QUIC with HTTP/3: pqshake-h3-client PROFILES
  *
  * Beside the fields of common/trial.h, a trial has those of tls/client.c. With park=1 its
- * connection stays open until a second trial with the same id has close=1. By then the link has
- * let go of it, and so cannot lose the one packet that tells the server to.
+ * connections stay open until a second trial with the same id has close=1. By then the link has
+ * let go of them, and so cannot lose the one packet that tells the server to.
  */
 #include "common/buffer.h"
+#include "common/page.h"
 #include "quic/http3.h"
 #include "tls/handshake.h"
 
@@ -13,7 +14,6 @@
 #include <openssl/err.h>
 #include <openssl/quic.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,21 +26,26 @@
 
 enum { FORM_AND_TYPE = 0xb0, LONG_HEADER_INITIAL = 0x80 };
 
+struct stream {
+    SSL *ssl; /* NULL once it has ended */
+    struct request *request;
+    struct http3_response response;
+};
+
 struct connection {
     int64_t id;
     int fd;
-    SSL *ssl, *control, *stream;
+    SSL *ssl, *control;
     LIST_ENTRY(connection) others;
+    size_t stream_count;
+    struct stream streams[];
 };
 
 struct exchange {
+    struct origin *origin;
     struct trial *trial;
     struct handshake handshake;
     struct connection *connection;
-    bool foreign;
-    int64_t response_bytes;
-    uint8_t request[HTTP3_REQUEST_MAX];
-    size_t request_bytes;
 };
 
 static LIST_HEAD(, connection) parked;
@@ -58,24 +63,6 @@ unsigned pqshake_initial_rtt_ms(void)
 {
     int64_t wanted_ms = opening ? opening->profile->initial_rtt_ms : 0;
     return wanted_ms ? (unsigned)wanted_ms : OPENSSL_INITIAL_RTT_MS;
-}
-
-static bool write_request(struct exchange *exchange)
-{
-    struct trial *trial = exchange->trial;
-    const char *authority = fields_text(&trial->request, "authority");
-    const char *path = fields_text(&trial->request, "path");
-    char sized[24];
-    if (!(exchange->foreign = authority && path)) {
-        if (!fields_integer(&trial->request, "response_bytes", 0, INT64_MAX,
-                            &exchange->response_bytes))
-            return trial_stop(trial, STATUS_FAULT, "the trial has no response_bytes");
-        snprintf(sized, sizeof sized, "/%" PRId64, exchange->response_bytes);
-        authority = exchange->handshake.profile->authority;
-        path = sized;
-    }
-    exchange->request_bytes = http3_request(exchange->request, authority, path);
-    return exchange->request_bytes || trial_stop(trial, STATUS_FAULT, "the host name is too long");
 }
 
 /* When its certificate fills the datagram of its last Initial packet, OpenSSL makes that one byte
@@ -156,99 +143,116 @@ static bool explain_failure(struct exchange *exchange)
                       (int)end.reason_len, end.reason ? end.reason : "");
 }
 
-/* After a call on `ssl` without success: waits for a packet or a timer, and handles it. */
-static bool await_progress(struct exchange *exchange, SSL *ssl, int result)
+/* Whether a call on `ssl` without success only has to wait. If not, the trial has ended. */
+static bool must_wait(struct exchange *exchange, SSL *ssl, int result)
 {
-    struct trial *trial = exchange->trial;
+    int error = SSL_get_error(ssl, result);
+    return error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE || explain_failure(exchange);
+}
+
+/* Waits for a packet, a timer or a request, and handles it. */
+static bool await_progress(struct exchange *exchange)
+{
     struct connection *connection = exchange->connection;
-    int error = SSL_get_error(ssl, result), no_timer;
     struct timeval timer;
-    if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE)
-        return explain_failure(exchange);
+    int no_timer;
+    int64_t timer_ns = INT64_MAX;
     handshake_pause(&exchange->handshake);
-    int64_t wait_ns = trial_remaining_ns(trial);
-    if (!wait_ns)
-        return trial_stop(trial, STATUS_TIMEOUT, "deadline passed");
-    if (SSL_get_event_timeout(connection->ssl, &timer, &no_timer) && !no_timer) {
-        int64_t timer_ns = timer.tv_sec * NS_PER_S + timer.tv_usec * NS_PER_US;
-        wait_ns = timer_ns < wait_ns ? timer_ns : wait_ns;
-    }
-    struct timespec timeout = to_timespec(wait_ns);
-    struct pollfd target = {connection->fd, POLLIN, 0};
-    if (SSL_net_write_desired(connection->ssl))
-        target.events |= POLLOUT;
-    if (ppoll(&target, 1, &timeout, NULL) < 0 && errno != EINTR)
-        return trial_stop(trial, STATUS_FAULT, "poll: %s", strerror(errno));
+    if (SSL_get_event_timeout(connection->ssl, &timer, &no_timer) && !no_timer)
+        timer_ns = timer.tv_sec * NS_PER_S + timer.tv_usec * NS_PER_US;
+    short events = POLLIN | (SSL_net_write_desired(connection->ssl) ? POLLOUT : 0);
+    if (!trial_poll(exchange->trial, connection->fd, events, exchange->origin->wake_fd, timer_ns))
+        return false;
     SSL_handle_events(connection->ssl);
     return true;
 }
 
 static bool connect_quic(struct exchange *exchange)
 {
-    SSL *ssl = exchange->connection->ssl;
-    int result = SSL_connect(ssl);
-    SSL_handle_events(ssl);
-    for (; result != 1; result = SSL_connect(ssl))
-        if (!await_progress(exchange, ssl, result))
-            return false;
-    return true;
-}
-
-/* A new stream has room for far more than these few bytes, so the writes need no waiting. */
-static bool send_request(struct exchange *exchange)
-{
     struct connection *connection = exchange->connection;
     size_t written;
-    if (!(connection->control = SSL_new_stream(connection->ssl, SSL_STREAM_FLAG_UNI)) ||
-        !(connection->stream = SSL_new_stream(connection->ssl, 0)) ||
-        !SSL_write_ex(connection->control, http3_preface, sizeof http3_preface, &written) ||
-        !SSL_write_ex2(connection->stream, exchange->request, exchange->request_bytes,
-                       SSL_WRITE_FLAG_CONCLUDE, &written))
-        return explain_failure(exchange);
+    int result = SSL_connect(connection->ssl);
+    SSL_handle_events(connection->ssl);
+    for (; result != 1; result = SSL_connect(connection->ssl))
+        if (!must_wait(exchange, connection->ssl, result) || !await_progress(exchange))
+            return false;
+    return ((connection->control = SSL_new_stream(connection->ssl, SSL_STREAM_FLAG_UNI)) &&
+            SSL_write_ex(connection->control, http3_preface, sizeof http3_preface, &written)) ||
+           explain_failure(exchange);
+}
+
+/* A new stream has room for far more than these few bytes, so the write needs no waiting. */
+static bool open_stream(struct exchange *exchange, struct request *request)
+{
+    const struct origin *origin = exchange->origin;
+    const char *host = origin->path ? origin->authority : exchange->handshake.profile->authority;
+    struct connection *connection = exchange->connection;
+    struct stream *stream = &connection->streams[connection->stream_count++];
+    char room[24];
+    uint8_t frame[HTTP3_REQUEST_MAX];
+    size_t written, length = http3_request(frame, host, origin_path(origin, request, room));
+    if (!length)
+        return trial_stop(exchange->trial, STATUS_FAULT, "the host name is too long");
+    stream->request = request;
+    return ((stream->ssl = SSL_new_stream(connection->ssl, 0)) &&
+            SSL_write_ex2(stream->ssl, frame, length, SSL_WRITE_FLAG_CONCLUDE, &written)) ||
+           explain_failure(exchange);
+}
+
+/* Sends as many of the requests that are due as the server allows streams. */
+static bool send_requests(struct exchange *exchange)
+{
+    struct connection *connection = exchange->connection;
+    size_t before = connection->stream_count;
+    struct request *request;
+    for (uint64_t allowed; SSL_get_quic_stream_bidi_local_avail(connection->ssl, &allowed) &&
+                           allowed && (request = origin_take(exchange->origin));)
+        if (!open_stream(exchange, request))
+            return false;
+    if (connection->stream_count == before)
+        return true;
     handshake_slow_down(&exchange->handshake);
     /* The mark comes first, because the server may take over this core when the packet leaves. */
-    bool in_time = trial_mark(exchange->trial, MARK_REQUEST);
+    bool in_time = before || trial_mark(exchange->trial, MARK_REQUEST);
     SSL_handle_events(connection->ssl);
     return in_time;
 }
 
-static bool check_response(struct exchange *exchange, struct http3_response *response)
+/* Reads what has arrived on a stream. */
+static bool receive(struct exchange *exchange, struct stream *stream)
 {
-    if (exchange->foreign && http3_is_whole(response))
-        return true;
+    struct http3_response *response = &stream->response;
+    uint8_t data[1 << 14];
+    for (size_t length; SSL_read_ex(stream->ssl, data, sizeof data, &length);) {
+        handshake_slow_down(&exchange->handshake);
+        trial_mark_first_byte(exchange->trial);
+        http3_feed(response, data, length);
+    }
+    if (SSL_get_error(stream->ssl, 0) != SSL_ERROR_ZERO_RETURN)
+        return must_wait(exchange, stream->ssl, 0);
     int status = http3_status(response);
-    /* Our own error pages are one plain line; nginx's are HTML that adds nothing. */
-    char *reason = response->body_start;
-    reason[strcspn(reason, "<\r\n")] = '\0';
-    if (!status)
+    if (exchange->origin->path ? !http3_is_whole(response) : !status)
         return trial_stop(exchange->trial, STATUS_FAILED, "the response is not HTTP/3");
-    if (status != 200)
-        return trial_stop(exchange->trial, STATUS_FAILED, "the server answered HTTP %d%s%s", status,
-                          *reason ? ": " : "", reason);
-    return response->body_bytes == exchange->response_bytes ||
-           trial_stop(exchange->trial, STATUS_FAILED,
-                      "the response has %" PRId64 " bytes, not %" PRId64, response->body_bytes,
-                      exchange->response_bytes);
+    bool ok = origin_received(exchange->origin, stream->request, status, response->body_bytes,
+                              response->body_start);
+    SSL_free(stream->ssl);
+    stream->ssl = NULL;
+    return ok;
 }
 
-static bool receive_response(struct exchange *exchange)
+static bool exchange_streams(struct exchange *exchange)
 {
-    SSL *stream = exchange->connection->stream;
-    struct http3_response response = {0};
-    for (;;) {
-        uint8_t data[1 << 14];
-        size_t length;
-        if (SSL_read_ex(stream, data, sizeof data, &length)) {
-            handshake_slow_down(&exchange->handshake);
-            trial_mark_first_byte(exchange->trial);
-            http3_feed(&response, data, length);
-        } else if (SSL_get_error(stream, 0) == SSL_ERROR_ZERO_RETURN) {
-            return check_response(exchange, &response) &&
-                   trial_mark(exchange->trial, MARK_RESPONSE);
-        } else if (!await_progress(exchange, stream, 0)) {
-            return false;
-        }
+    struct connection *connection = exchange->connection;
+    while (send_requests(exchange)) {
+        for (size_t i = 0; i < connection->stream_count; i++)
+            if (connection->streams[i].ssl && !receive(exchange, &connection->streams[i]))
+                return false;
+        if (!origin_is_needed(exchange->origin))
+            return true;
+        if (!await_progress(exchange))
+            break;
     }
+    return false;
 }
 
 static void close_connection(struct connection *connection)
@@ -260,7 +264,8 @@ static void close_connection(struct connection *connection)
                         sizeof done);
         SSL_handle_events(connection->ssl);
     }
-    SSL_free(connection->stream);
+    for (size_t i = 0; i < connection->stream_count; i++)
+        SSL_free(connection->streams[i].ssl);
     SSL_free(connection->control);
     SSL_free(connection->ssl);
     if (connection->fd >= 0)
@@ -269,30 +274,27 @@ static void close_connection(struct connection *connection)
     ERR_clear_error();
 }
 
-static void close_parked(struct trial *trial)
+static struct connection *take_parked(int64_t id)
 {
-    trial_start(trial);
     pthread_mutex_lock(&lock);
     struct connection *connection = LIST_FIRST(&parked);
-    while (connection && connection->id != trial->id)
+    while (connection && connection->id != id)
         connection = LIST_NEXT(connection, others);
     if (connection)
         LIST_REMOVE(connection, others);
     pthread_mutex_unlock(&lock);
-    if (connection)
-        close_connection(connection);
-    trial_mark(trial, MARK_RESPONSE);
+    return connection;
 }
 
-static void measure(struct trial *trial, struct connection *connection)
+static void measure(struct origin *origin, struct connection *connection)
 {
-    struct exchange exchange = {.trial = trial, .connection = connection};
+    struct exchange exchange = {.origin = origin, .trial = origin->trial, .connection = connection};
     opening = &exchange.handshake;
-    bool opened = handshake_open(&exchange.handshake, trial);
+    bool opened = handshake_open(&exchange.handshake, origin->trial);
     opening = NULL;
-    if (opened && write_request(&exchange) && open_connection(&exchange)) {
+    if (opened && open_connection(&exchange) && origin_await_turn(origin)) {
         handshake_start(&exchange.handshake);
-        if (connect_quic(&exchange) && send_request(&exchange) && receive_response(&exchange))
+        if (connect_quic(&exchange) && exchange_streams(&exchange))
             handshake_save_session(&exchange.handshake);
     }
     if (connection->ssl)
@@ -300,26 +302,36 @@ static void measure(struct trial *trial, struct connection *connection)
     handshake_close(&exchange.handshake);
 }
 
-static void run(struct trial *trial)
+static void load(struct origin *origin)
 {
-    if (fields_text(&trial->request, "close")) {
-        close_parked(trial);
-        return;
-    }
-    struct connection *connection = malloc(sizeof *connection);
+    struct connection *connection =
+        calloc(1, sizeof *connection + origin->requests * sizeof *connection->streams);
     if (!connection) {
-        trial_stop(trial, STATUS_FAULT, "out of memory for a connection");
+        trial_stop(origin->trial, STATUS_FAULT, "out of memory for a connection");
         return;
     }
-    *connection = (struct connection){.id = trial->id, .fd = -1};
-    measure(trial, connection);
-    if (fields_text(&trial->request, "park")) {
+    connection->id = origin->trial->id;
+    connection->fd = -1;
+    measure(origin, connection);
+    if (fields_text(&origin->trial->request, "park")) {
         pthread_mutex_lock(&lock);
         LIST_INSERT_HEAD(&parked, connection, others);
         pthread_mutex_unlock(&lock);
     } else {
         close_connection(connection);
     }
+}
+
+static void run(struct trial *trial)
+{
+    if (!fields_text(&trial->request, "close")) {
+        page_load(trial, profile_prepare_thread, load);
+        return;
+    }
+    trial_start(trial);
+    for (struct connection *connection; (connection = take_parked(trial->id));)
+        close_connection(connection);
+    trial_mark(trial, MARK_RESPONSE);
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,6 @@
 PROGRAMS += $(BUILD)/pqshake-tls-client
-$(BUILD)/pqshake-tls-client: tls/client.c tls/http.c tls/segments.c $(PROFILE) $(TRIAL)
-	$(COMPILE) $(OPENSSL_FLAGS)
+$(BUILD)/pqshake-tls-client: tls/client.c tls/http.c tls/http2.c tls/segments.c $(PROFILE) $(PAGE)
+	$(COMPILE) $(NGHTTP2_FLAGS) $(OPENSSL_FLAGS)
 
 TESTS += $(BUILD)/test-http $(BUILD)/test-hello
 $(BUILD)/test-http: tls/test_http.c tls/http.c

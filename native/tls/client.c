@@ -1,17 +1,15 @@
-/* Times TLS 1.3 connections, each with one HTTP request: pqshake-tls-client PROFILES
+/* Times TLS 1.3 connections with HTTP/1.1 or HTTP/2: pqshake-tls-client PROFILES
  *
- * Beside the fields of common/trial.h, a trial has profile= and either
- *   response_bytes=    for our nginx, which must answer the path of that name with that many, or
- *   authority= path=   for a foreign server, whose every complete answer is a success.
+ * Beside the fields of common/trial.h and common/page.h, a trial has profile=. A page needs HTTP/2.
  * With save_session=FILE it keeps the server's session ticket, and with save_chain=FILE its
  * Certificate message. With handshake_only=1 it sends no request. segments.h has two more fields.
  */
 #include "tls/handshake.h"
 #include "tls/http.h"
+#include "tls/http2.h"
 #include "tls/segments.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <poll.h>
@@ -22,13 +20,16 @@
 enum { MOST_SYN_RETRIES = 127, PATIENCE_MS = 1000 };
 
 struct connection {
+    struct origin *origin;
     struct trial *trial;
     struct handshake handshake;
     int fd;
     bool foreign;
-    int64_t response_bytes;
-    char request[2500];
-    size_t request_bytes;
+    struct http2 *http2;
+    /* HTTP/1.1 has one request. */
+    struct request *request;
+    char head[2500];
+    size_t head_bytes;
 };
 
 static bool set_option(int fd, int level, int name, int value)
@@ -54,24 +55,23 @@ static bool open_socket(struct connection *connection)
            trial_stop(trial, STATUS_FAULT, "out of memory for a connection");
 }
 
-static bool write_request(struct connection *connection)
+static bool prepare_requests(struct connection *connection)
 {
-    struct trial *trial = connection->trial;
-    const char *authority = fields_text(&trial->request, "authority");
-    const char *path = fields_text(&trial->request, "path");
-    char *text = connection->request;
-    const size_t size = sizeof connection->request;
-    int length = -1;
-    if ((connection->foreign = authority && path))
-        length = snprintf(text, size, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: pqshake\r\n\r\n",
-                          path, authority);
-    else if (fields_integer(&trial->request, "response_bytes", 0, INT64_MAX,
-                            &connection->response_bytes))
-        length = snprintf(text, size, "GET /%" PRId64 " HTTP/1.1\r\nHost: %s\r\n\r\n",
-                          connection->response_bytes, connection->handshake.profile->authority);
-    connection->request_bytes = (size_t)length;
-    return connection->request_bytes < size ||
-           trial_stop(trial, STATUS_FAULT, "the trial's request is missing or too long");
+    struct origin *origin = connection->origin;
+    const struct profile *profile = connection->handshake.profile;
+    const char *authority = connection->foreign ? origin->authority : profile->authority;
+    if (profile->http2)
+        return (connection->http2 = http2_new(origin, authority));
+    if (origin->wake_fd >= 0)
+        return trial_stop(connection->trial, STATUS_FAULT, "a page needs HTTP/2");
+    char room[24];
+    connection->request = origin_take(origin);
+    connection->head_bytes = (size_t)snprintf(
+        connection->head, sizeof connection->head, "GET %s HTTP/1.1\r\nHost: %s\r\n%s\r\n",
+        origin_path(origin, connection->request, room), authority,
+        connection->foreign ? "User-Agent: pqshake\r\n" : "");
+    return connection->head_bytes < sizeof connection->head ||
+           trial_stop(connection->trial, STATUS_FAULT, "the trial's request is too long");
 }
 
 static bool socket_failed(struct connection *connection, int error)
@@ -117,7 +117,8 @@ static bool await_progress(struct connection *connection, int result)
     handshake_pause(&connection->handshake);
     switch (SSL_get_error(connection->handshake.ssl, result)) {
     case SSL_ERROR_WANT_READ:
-        return trial_wait(connection->trial, connection->fd, POLLIN);
+        return trial_poll(connection->trial, connection->fd, POLLIN, connection->origin->wake_fd,
+                          INT64_MAX);
     case SSL_ERROR_WANT_WRITE:
         return trial_wait(connection->trial, connection->fd, POLLOUT);
     case SSL_ERROR_SYSCALL:
@@ -135,8 +136,8 @@ static bool connect_tls(struct connection *connection)
     if (!segments_split_hello(connection->trial, connection->handshake.ssl, connection->fd))
         return socket_failed(connection, errno);
     while (connection->handshake.profile->early_data &&
-           !SSL_write_early_data(connection->handshake.ssl, connection->request,
-                                 connection->request_bytes, &written))
+           !SSL_write_early_data(connection->handshake.ssl, connection->head,
+                                 connection->head_bytes, &written))
         if (!await_progress(connection, 0))
             return false;
     for (int result; (result = SSL_connect(connection->handshake.ssl)) != 1;)
@@ -145,39 +146,20 @@ static bool connect_tls(struct connection *connection)
     return connection->trial->status == STATUS_OK;
 }
 
-static bool send_request(struct connection *connection)
+static bool send_all(struct connection *connection, const void *data, size_t length)
 {
-    size_t written;
-    handshake_slow_down(&connection->handshake);
-    /* Before the write, during which the server may already take this core and answer. */
-    if (!trial_mark(connection->trial, MARK_REQUEST))
-        return false;
-    if (connection->handshake.profile->early_data)
-        return SSL_get_early_data_status(connection->handshake.ssl) == SSL_EARLY_DATA_ACCEPTED ||
-               trial_stop(connection->trial, STATUS_FAILED, "the server refused the early data");
-    while (!SSL_write_ex(connection->handshake.ssl, connection->request, connection->request_bytes,
-                         &written))
+    for (size_t written; !SSL_write_ex(connection->handshake.ssl, data, length, &written);)
         if (!await_progress(connection, 0))
             return false;
     return true;
 }
 
-static bool check_response(struct connection *connection, struct http_response *response)
+static bool send_head(struct connection *connection)
 {
-    if (connection->foreign)
-        return true;
-    if (response->status != 200) {
-        /* Our own error pages are one plain line; nginx's are HTML that adds nothing. */
-        char *reason = response->body_start;
-        reason[strcspn(reason, "<\r\n")] = '\0';
-        return trial_stop(connection->trial, STATUS_FAILED, "the server answered HTTP %d%s%s",
-                          response->status, *reason ? ": " : "", reason);
-    }
-    if (response->body_bytes != connection->response_bytes)
-        return trial_stop(connection->trial, STATUS_FAILED,
-                          "the response has %" PRId64 " bytes, not %" PRId64,
-                          response->body_bytes, connection->response_bytes);
-    return true;
+    if (!connection->handshake.profile->early_data)
+        return send_all(connection, connection->head, connection->head_bytes);
+    return SSL_get_early_data_status(connection->handshake.ssl) == SSL_EARLY_DATA_ACCEPTED ||
+           trial_stop(connection->trial, STATUS_FAILED, "the server refused the early data");
 }
 
 /* After a read without success. Many servers close without TLS's own farewell. */
@@ -208,21 +190,55 @@ static bool receive_response(struct connection *connection)
         return trial_stop(trial, STATUS_FAILED, "the response is not well-formed HTTP/1.1");
     if (response.part != HTTP_COMPLETE)
         return trial_stop(trial, STATUS_TIMEOUT, "deadline passed");
-    return check_response(connection, &response) && trial_mark(trial, MARK_RESPONSE);
+    return origin_received(connection->origin, connection->request, response.status,
+                           response.body_bytes, response.body_start);
+}
+
+static bool exchange_streams(struct connection *connection)
+{
+    const unsigned char *protocol;
+    unsigned protocol_bytes;
+    SSL_get0_alpn_selected(connection->handshake.ssl, &protocol, &protocol_bytes);
+    if (!protocol_bytes)
+        return trial_stop(connection->trial, STATUS_FAILED, "the server does not speak HTTP/2");
+    while (origin_is_needed(connection->origin)) {
+        uint8_t data[SSL3_RT_MAX_PLAIN_LENGTH];
+        size_t length;
+        ssize_t due = http2_output(connection->http2, data, sizeof data);
+        if (due < 0 || (due && !send_all(connection, data, (size_t)due)))
+            return false;
+        if (due)
+            continue;
+        if (SSL_read_ex(connection->handshake.ssl, data, sizeof data, &length)) {
+            handshake_slow_down(&connection->handshake);
+            if (!http2_input(connection->http2, data, length))
+                return false;
+        } else if (!await_progress(connection, 0)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool exchange(struct connection *connection)
 {
     if (fields_text(&connection->trial->request, "handshake_only"))
         return trial_mark(connection->trial, MARK_RESPONSE);
-    return send_request(connection) && receive_response(connection);
+    handshake_slow_down(&connection->handshake);
+    /* Before the write, during which the server may already take this core and answer. */
+    if (!trial_mark(connection->trial, MARK_REQUEST))
+        return false;
+    return connection->http2 ? exchange_streams(connection)
+                             : send_head(connection) && receive_response(connection);
 }
 
-static void run(struct trial *trial)
+static void load(struct origin *origin)
 {
-    struct connection connection = {.trial = trial, .fd = -1};
-    if (handshake_open(&connection.handshake, trial) && write_request(&connection) &&
-        open_socket(&connection)) {
+    struct trial *trial = origin->trial;
+    struct connection connection = {
+        .origin = origin, .trial = trial, .fd = -1, .foreign = origin->path};
+    if (handshake_open(&connection.handshake, trial) && prepare_requests(&connection) &&
+        open_socket(&connection) && origin_await_turn(origin)) {
         handshake_start(&connection.handshake);
         if (connect_tcp(&connection) && connect_tls(&connection) && exchange(&connection))
             handshake_save_session(&connection.handshake);
@@ -235,7 +251,13 @@ static void run(struct trial *trial)
         SSL_shutdown(connection.handshake.ssl);
     if (connection.fd >= 0)
         close(connection.fd);
+    http2_free(connection.http2);
     handshake_close(&connection.handshake);
+}
+
+static void run(struct trial *trial)
+{
+    page_load(trial, profile_prepare_thread, load);
 }
 
 int main(int argc, char **argv)

@@ -120,6 +120,9 @@ static const char *configure(struct profile *profile, const struct fields *line)
     const char *ciphers = fields_text(line, "ciphers");
     if (ciphers && !SSL_CTX_set_ciphersuites(context, ciphers))
         return "the cipher suite";
+    if ((profile->http2 = fields_text(line, "http2")) &&
+        SSL_CTX_set_alpn_protos(context, (const unsigned char *)"\2h2", 3) != 0)
+        return "HTTP/2";
     if (!verify_server(context, fields_text(line, "trust"), profile))
         return "the trusted certificate";
     if (!identify_client(context, fields_text(line, "certificate"), fields_text(line, "key")))

@@ -1,7 +1,7 @@
 /* What an OpenSSL client sets up once: one context for each line of a file.
  *
  *   profile  name= groups= signatures= host= trust= [certificate= key=] [session=] [keylog=]
- *            [ciphers=]
+ *            [ciphers=] [http2=1]
  *            [second_share=1] [hello_bytes= key_share_bytes=]   see browser.h
  *            [logs=] [ocsp=1]                                   see status.h
  *            [compression=] [early_data=1] [slowdown=] [initial_rtt_ms=]
@@ -21,6 +21,7 @@ struct profile {
     char authority[256];    /* the host, as HTTP writes it */
     SSL_CTX *context;       /* NULL if OpenSSL refused the settings */
     SSL_SESSION *session;   /* to resume, or NULL */
+    bool http2;             /* over TCP, in place of HTTP/1.1 */
     bool early_data;        /* whether the request goes with the ClientHello */
     double slowdown;        /* above 1, computing takes this many times as long */
     int64_t initial_rtt_ms; /* what QUIC assumes until it has measured one, or 0 */

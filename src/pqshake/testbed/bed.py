@@ -123,16 +123,12 @@ async def _build(
     transports = list(dict.fromkeys(network.transport for network in networks))
     mtu = max(transport.mtu for transport in transports)
     topo = networks[0].topology.build(*_size(networks))
-    kind, reason = switch.best_kind(len(topo.links()))
-    notes = [f"The switches are Linux bridges, because {reason}."] if reason else []
+    kind = switch.best_kind()
     switches = await switch.switch_class(kind, processes, work)
     net, wire = wiring.build(topo, layout.edges, switches, mtu)
     hosts, tcp = addressing.configure(net, layout, transports, networks[0].mtu_probing)
     window_bytes = first_window.offered_bytes(hosts[layout.clients[0]])
-    notes += first_window.notes(transports, window_bytes)
-
-    if kind == "ovs-user":
-        switch.enlarge_buffers(processes.on_path[0].pid)
+    notes = first_window.notes(transports, window_bytes)
 
     start_emulator = partial(Emulator.start, stack.tool("pqshake-link"), wire, mtu, processes, work)
     links: Links

@@ -141,6 +141,7 @@ class Emulator(Links):
             fates = {"pattern_link": chosen.edge, "up": chosen.up, "down": chosen.down}
             fates["first_outage_ns"] = _nanoseconds(chosen.first_outage_ms)
         client = {"port": flow.port, "address": flow.address, "any_port": flow.any_port or None}
+        client["page"] = flow.is_page or None
         await self._ask("open", **client, seed=flow.seed, lanes=lanes, **times, **fates)
 
     async def close(

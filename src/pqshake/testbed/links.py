@@ -31,6 +31,7 @@ class TrialFlow:
     chosen: ChosenLosses | None = None
     address: str | None = None  # the client's
     any_port: bool = False
+    is_page: bool = False  # whether each of its connections has draws of its own
     label: str = ""  # the comment on its packets in a capture
 
 

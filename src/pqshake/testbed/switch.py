@@ -1,9 +1,9 @@
-"""The testbed's switches: private Open vSwitch daemons, or else Linux bridges."""
+"""The testbed's switches: Open vSwitch if the kernel has its module, or else Linux bridges.
 
-import ctypes
+Open vSwitch can also forward in user space, but there it delays every frame and doubles its cost.
+"""
+
 import os
-import socket
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,6 @@ from mininet.node import OVSSwitch, Switch
 
 from pqshake.testbed import tools
 from pqshake.testbed.processes import Supervisor
-
-# The user-space datapath polls every port for each frame: with 35 links, 1 ms a round trip.
-_USER_SPACE_LINKS = 16
-_PIDFD_GETFD = 438  # on every architecture
-_BUFFER_BYTES = 1 << 24
 
 
 class Bridge(Switch):  # type: ignore[misc]
@@ -35,18 +30,12 @@ def bridge_commands(name: str, ports: list[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def best_kind(links: int) -> tuple[str, str | None]:
-    """Return the best kind of switch for a topology of so many links, and why it is a bridge."""
-    if tools.succeeds(["ovs-dpctl", "add-dp", "probe"]):
-        tools.run(["ovs-dpctl", "del-dp", "probe"])
-        return "ovs-kernel", None
-    # Without tun, the user-space datapath starts and then forwards nothing.
-    if not tools.succeeds(["ip", "tuntap", "add", "probe", "mode", "tap"]):
-        return "bridge", "Open vSwitch can use neither its kernel module nor /dev/net/tun here"
-    tools.run(["ip", "link", "delete", "probe"])
-    if links > _USER_SPACE_LINKS:
-        return "bridge", "Open vSwitch has no kernel module here, and so many ports would slow it"
-    return "ovs-user", None
+def best_kind() -> str:
+    """Return the kind of switch that this machine gets."""
+    if not tools.succeeds(["ovs-dpctl", "add-dp", "probe"]):
+        return "bridge"
+    tools.run(["ovs-dpctl", "del-dp", "probe"])
+    return "ovs-kernel"
 
 
 async def switch_class(kind: str, processes: Supervisor, work: Path) -> Any:
@@ -68,30 +57,10 @@ async def switch_class(kind: str, processes: Supervisor, work: Path) -> Any:
     tools.run(
         ["ovs-vsctl", "--retry", "--no-wait", "init", "--", "set", "Open_vSwitch", ".", quiet]
     )
-    daemon = await processes.start("Open vSwitch", None, ["ovs-vswitchd", "-vsyslog:off"])
-    processes.on_path.append(daemon)
+    await processes.start("Open vSwitch", None, ["ovs-vswitchd", "-vsyslog:off"])
     OVSSwitch.setup()
-    datapath = kind.removeprefix("ovs-")
     # Without `batch`, a switch with many ports forwards nothing.
-    return partial(OVSSwitch, datapath=datapath, failMode="standalone", batch=True)
-
-
-def enlarge_buffers(pid: int) -> None:
-    """Give the packet sockets of a user-space switch room for a whole TCP window.
-
-    They hold under a hundred frames, Open vSwitch has no setting for it, and the default is the
-    whole machine's. So they are borrowed and set from here, as far as the kernel allows.
-    """
-    libc = ctypes.CDLL(None)
-    with suppress(OSError), os.fdopen(os.pidfd_open(pid), "rb", buffering=0) as process:
-        for entry in Path(f"/proc/{pid}/fd").iterdir():
-            if not str(entry.readlink()).startswith("socket:"):
-                continue
-            if (copy := libc.syscall(_PIDFD_GETFD, process.fileno(), int(entry.name), 0)) < 0:
-                continue
-            with socket.socket(fileno=copy) as borrowed:
-                if borrowed.family == socket.AF_PACKET:
-                    tools.set_receive_buffer(borrowed, _BUFFER_BYTES)
+    return partial(OVSSwitch, failMode="standalone", batch=True)
 
 
 def frames_lost() -> int:
