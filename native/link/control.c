@@ -172,9 +172,11 @@ static bool close_flow(const struct request *request)
         return false;
     say_ok(request);
     struct flow *flow = emulator->flow_at[port];
-    int64_t client_port = 0;
+    int64_t client_port = 0, timeline_ns = end_ns;
     fields_integer(&request->fields, "client_port", 1, UINT16_MAX, &client_port);
-    flow_report(flow, end_ns, (uint16_t)client_port, emulator->out);
+    fields_integer(&request->fields, "timeline_ns", 0, INT64_MAX, &timeline_ns);
+    flow_report(flow, end_ns, emulator->out);
+    flow_report_timeline(flow, timeline_ns, (uint16_t)client_port, emulator->out);
     int64_t mark_ns = end_ns;
     fields_integer(&request->fields, "mark_ns", 0, INT64_MAX, &mark_ns);
     if (flow->pattern_link >= 0)

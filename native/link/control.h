@@ -12,7 +12,7 @@
  *            [pattern_link= up= down=]      chooses the first fates there: 0 is sent, 1 is lost
  *            [first_outage_ns=]             and when the first outage starts, from the first packet
  *   close    port= end_ns= [mark_ns=]       answers with the flow's record, see flow.h
- *            [client_port=]                 keeps the timeline to one of its connections
+ *            [client_port=] [timeline_ns=]  keep the timeline to one connection, and end it sooner
  *   capture  [path=]                        starts a capture, or ends it
  *   label    address= port= text=           comments on a client's frames there, see capture.h
  *   stats

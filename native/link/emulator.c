@@ -9,6 +9,10 @@
 #include <sys/param.h>
 
 #define HOLD_DIVISOR 50 /* 2% of its age */
+/* Waking for a frame costs more than carrying it. So on a link with some delay, a page's frames leave
+ * together, at the tick that is nearest to their time. */
+#define PAGE_TICK_NS (250 * NS_PER_US)
+#define LEAST_DELAY_FOR_TICKS_NS (20 * PAGE_TICK_NS)
 
 static const char *const fate_comments[] = {
     [FATE_LOST] = "lost on the link",
@@ -83,6 +87,8 @@ static void admit(struct emulator *emulator, struct flow *flow, const struct lan
                   struct sighting seen, const uint8_t *frame)
 {
     if (flow && seen.fate == FATE_SENT) {
+        if (flow->is_page && lane_delay_ns(lane, seen.direction) >= LEAST_DELAY_FOR_TICKS_NS)
+            seen.due_ns = (seen.due_ns + PAGE_TICK_NS / 2) / PAGE_TICK_NS * PAGE_TICK_NS;
         if (flow->asleep)
             hold_for_protected_flows(emulator, flow, seen.due_ns);
         seen.due_ns = MAX(seen.due_ns, flow->hold_until_ns);

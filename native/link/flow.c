@@ -100,7 +100,7 @@ static void report_counts(const struct flow *flow, int64_t end_ns, enum directio
 
 /* arrival_ns,due_ns,direction,first_hop,fate,length,payload,kind,sequence,first_byte,flags for each.
  * The flags are 1 for an IP fragment, 2 for RST and 4 for FIN. */
-static void report_timeline(const struct flow *flow, int64_t end_ns, uint16_t port, FILE *out)
+void flow_report_timeline(const struct flow *flow, int64_t end_ns, uint16_t port, FILE *out)
 {
     fputs("\ttimeline=", out);
     /* The reader knows a record that was cut by its having just this many entries. */
@@ -118,7 +118,7 @@ static void report_timeline(const struct flow *flow, int64_t end_ns, uint16_t po
     }
 }
 
-void flow_report(const struct flow *flow, int64_t end_ns, uint16_t client_port, FILE *out)
+void flow_report(const struct flow *flow, int64_t end_ns, FILE *out)
 {
     size_t largest = 0;
     for (size_t i = 0; i < flow->sighting_count; i++)
@@ -128,7 +128,6 @@ void flow_report(const struct flow *flow, int64_t end_ns, uint16_t client_port, 
     fprintf(out, "\tlargest_frame=%zu\tlate_ns=%" PRId64 "\tlongest_gap_ns=%" PRId64, largest,
             flow->late_ns, longest_gap_ns(flow, end_ns));
     fprintf(out, "\theld_ns=%" PRId64, flow->held_ns);
-    report_timeline(flow, end_ns, client_port, out);
 }
 
 static bool is_in_pattern(const struct flow *flow, const struct sighting *seen, int64_t end_ns)

@@ -46,9 +46,11 @@ void flow_delivered(struct flow *flow, int64_t due_ns, int64_t now_ns, bool is_c
 /* When it will fall asleep if nothing more happens; INT64_MAX if it will not. */
 int64_t flow_asleep_at_ns(const struct flow *flow);
 
-/* Writes the fields that sum up the packets offered until `end_ns`. Unless `client_port` is 0, the
- * timeline has only that connection. */
-void flow_report(const struct flow *flow, int64_t end_ns, uint16_t client_port, FILE *out);
+/* Writes the fields that sum up the packets offered until `end_ns`. */
+void flow_report(const struct flow *flow, int64_t end_ns, FILE *out);
+
+/* Writes the field that lists them. Unless `port` is 0, it has only that connection. */
+void flow_report_timeline(const struct flow *flow, int64_t end_ns, uint16_t port, FILE *out);
 
 /* Writes what the link with chosen losses lost until `end_ns`, and how many packets it was offered
  * until then and until `mark_ns`. If it has outages, also the gaps between those packets. */

@@ -4,14 +4,16 @@ import math
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple, cast
 
 from pqshake.common.errors import RunError
 from pqshake.model import algorithms
 from pqshake.model.arm import Arm
+from pqshake.model.page import Page
 from pqshake.model.target import Target
 from pqshake.stack import Installation
 from pqshake.testbed.hosts import Host
@@ -78,6 +80,14 @@ class Attempt:
     destination: str
     mtu: int
     deadline_ms: float
+    page: Page | None = None  # if so, its origins take the source ports from `source_port` on
+    resumed: Sequence[bool] = ()  # of each connection, in an arm with the key `resumed`
+
+    @property
+    def handshakes(self) -> list[Arm]:
+        """For each of its connections, the arm whose handshake that must make."""
+        resumed = self.resumed or [False] * (self.page.origins if self.page else 1)
+        return [self.arm.resuming if resumes else self.arm for resumes in resumed]
 
     def too_narrow(self) -> "Outcome | None":
         """Return a failure if the path cannot carry a first packet, which QUIC may not fragment."""
@@ -104,6 +114,13 @@ class Outcome:
     def is_refusal(self) -> bool:
         """Whether the software said no. Only that makes an arm `unsupported`."""
         return self.status == "failed" and not self.is_cut_short
+
+
+class CpuTimes(NamedTuple):
+    """The mean CPU time of some connections, where it is known."""
+
+    client_cpu_ms: float | None
+    server_cpu_ms: float | None
 
 
 class Driver(ABC):
@@ -142,6 +159,11 @@ class Driver(ABC):
     async def costs(self, arm: Arm) -> Mapping[str, object]:
         """Return an arm's sizes, CPU time and memory. Called right after its warm-up, alone."""
         return classify(arm)
+
+    async def cpu_turns(self, arm: Arm) -> AsyncGenerator[CpuTimes]:
+        """Yield the times of a few connections between new processes, once or for many turns."""
+        found = await self.costs(arm)
+        yield CpuTimes(*(cast(float | None, found.get(end)) for end in CpuTimes._fields))
 
 
 def classify(arm: Arm) -> dict[str, object]:

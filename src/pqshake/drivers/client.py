@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from pqshake.common import messages
@@ -20,12 +20,19 @@ _TEXT_COLUMNS = (
 _CUT_SHORT = re.compile(r"the server (reset|closed) the connection$|the response has \d+ bytes")
 
 
+class Answer(dict[str, str]):
+    """The fields of a `done` line. A page's also has those of its `connection` lines."""
+
+    connections: Sequence[Mapping[str, str]] = ()
+
+
 class NativeClient:
     """One client process, which runs any number of trials at once."""
 
     def __init__(self, process: Process) -> None:
         self.process = process
-        self._waiting: dict[str, asyncio.Future[dict[str, str]]] = {}
+        self._waiting: dict[str, asyncio.Future[Answer]] = {}
+        self._connections: dict[str, list[Mapping[str, str]]] = {}
         process.listen(self._hear)
 
     @classmethod
@@ -38,14 +45,19 @@ class NativeClient:
         return cls(process)
 
     def _hear(self, line: bytes) -> None:
-        _, answer = messages.decode(line)
+        verb, fields = messages.decode(line)
+        if verb == "connection":
+            self._connections.setdefault(fields["id"], []).append(fields)
+            return
+        answer = Answer(fields)
+        answer.connections = self._connections.pop(answer["id"], ())
         if answer["status"] == "fault":
             raise RunError(f"{self.process.name} broke: {answer['error']}")
         waiter = self._waiting.pop(answer["id"])
         if not waiter.cancelled():
             waiter.set_result(answer)
 
-    async def run(self, attempt: Attempt, port: int, **options: object) -> dict[str, str]:
+    async def run(self, attempt: Attempt, port: int, **options: object) -> Answer:
         """Run one trial against a server's port, and return the fields of the answer."""
         self._waiting[str(attempt.trial)] = asyncio.get_running_loop().create_future()
         request = {

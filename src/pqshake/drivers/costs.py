@@ -1,13 +1,15 @@
 """What one connection costs its two programs: the parts of `Driver.costs` that drivers share."""
 
+import os
 import re
 import statistics
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from pqshake.drivers.base import Attempt, Outcome, Site, classify
+from pqshake.drivers.base import Attempt, CpuTimes, Outcome, Site, classify
 from pqshake.drivers.primitives import primitives
 from pqshake.model import algorithms, stacks
 from pqshake.model.arm import Arm
@@ -15,12 +17,25 @@ from pqshake.model.arm import Arm
 LOOPBACK = "127.0.0.1"
 
 _MOST_REPEATS = 15
+_CONNECTIONS_A_TURN = 5
 _CONNECTIONS_BUDGET_S = 0.1
 _OPERATION_BUDGET_MS = 20
 _SCHEDULER_CLOCK = 2
 
 # By the run's folder, stack, algorithm and operation.
 _operation_ms: dict[tuple[Path, str, str, str], float] = {}
+
+
+class Pair(NamedTuple):
+    """A client and a server that do nothing else, and the way to connect them once."""
+
+    connect: Callable[[], Awaitable[Outcome]]
+    client_pid: int
+    server_pids: Sequence[int]
+
+    def spent_ms(self) -> tuple[float, float]:
+        """Return the CPU time of the client and of the server so far."""
+        return cpu_ms(self.client_pid), sum(map(cpu_ms, self.server_pids))
 
 
 def loopback(site: Site, arm: Arm) -> Attempt:
@@ -51,39 +66,56 @@ def peak_kb(pid: int) -> int:
     return round(int(re.findall(rb"VmHWM:\s*(\d+)", status)[0]) * 1.024)
 
 
-async def measure(
-    site: Site,
-    arm: Arm,
-    connect: Callable[[], Awaitable[Outcome]],
-    client_pid: int,
-    server_pids: Sequence[int],
-) -> dict[str, object]:
-    """Return an arm's costs, from a few connections between two processes that do nothing else.
-
-    The first connection is left out of the CPU times, since it pays for lazy set-up.
-    """
-    client_ms: list[float] = []
-    server_ms: list[float] = []
-    ok = (await connect()).status == "ok"
+async def _spend(pair: Pair, most: int) -> list[tuple[float, float]]:
+    """Return both sides' CPU times for each of a few connections, or none if one fails."""
+    spent: list[tuple[float, float]] = []
     stop = time.monotonic() + _CONNECTIONS_BUDGET_S
-    while ok and len(client_ms) < _MOST_REPEATS and (not client_ms or time.monotonic() < stop):
-        client_before, server_before = cpu_ms(client_pid), sum(map(cpu_ms, server_pids))
-        ok = (await connect()).status == "ok"
-        client_ms.append(cpu_ms(client_pid) - client_before)
-        server_ms.append(sum(map(cpu_ms, server_pids)) - server_before)
-    if not ok:
+    while len(spent) < most and (not spent or time.monotonic() < stop):
+        client_ms, server_ms = pair.spent_ms()
+        if (await pair.connect()).status != "ok":
+            return []
+        client_after_ms, server_after_ms = pair.spent_ms()
+        spent.append((client_after_ms - client_ms, server_after_ms - server_ms))
+    return spent
+
+
+async def turns(pair: Pair) -> AsyncIterator[CpuTimes]:
+    """Yield means, which a server's capacity follows: the time to sign with ML-DSA is skewed.
+
+    Both sides get the same core. On two, each would be slower while the other ran.
+    """
+    core = {max(os.sched_getaffinity(0))}
+    await pair.connect()  # it pays for lazy set-up
+    for pid in (pair.client_pid, *pair.server_pids):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), core)
+    while spent := await _spend(pair, _CONNECTIONS_A_TURN):
+        yield CpuTimes(*map(statistics.mean, zip(*spent, strict=True)))
+
+
+async def measure(site: Site, arm: Arm, pair: Pair) -> dict[str, object]:
+    """Return an arm's costs, from a few connections.
+
+    The first is left out of the CPU times, since it pays for lazy set-up.
+    """
+    first = await pair.connect()
+    spent = await _spend(pair, _MOST_REPEATS) if first.status == "ok" else []
+    if not spent:
         return classify(arm)
+    client_ms, server_ms = zip(*spent, strict=True)
+    # The median of two kinds of handshake would be the cost of one of them.
+    typical = statistics.mean if arm.resumed else statistics.median
     is_openssl = stacks.spec(arm.client_spec.library).is_openssl
-    has_primitives = arm.stack and is_openssl and not arm.provider
+    has_primitives = arm.stack and is_openssl and not (arm.provider or arm.resumed)
     return {
         **classify(arm),
-        "client_cpu_ms": round(statistics.median(client_ms), 4),
-        "server_cpu_ms": round(statistics.median(server_ms), 4),
-        # A server's capacity follows the mean, and the time to sign with ML-DSA is skewed.
+        "client_cpu_ms": round(typical(client_ms), 4),
+        "server_cpu_ms": round(typical(server_ms), 4),
         "server_cpu_mean_ms": round(statistics.mean(server_ms), 4),
-        "client_peak_kb": peak_kb(client_pid),
-        "server_peak_kb": sum(map(peak_kb, server_pids)),
+        "client_peak_kb": peak_kb(pair.client_pid),
+        "server_peak_kb": sum(map(peak_kb, pair.server_pids)),
         **({"crypto_ms": await crypto_ms(site, arm)} if has_primitives else {}),
+        **first.sizes,
     }
 
 

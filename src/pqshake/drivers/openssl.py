@@ -44,6 +44,7 @@ def profile(arm: Arm, credentials: Credentials) -> dict[str, object]:
     return {
         **hello_fields(arm),
         "signatures": signature_list(arm),
+        "http2": 1 if arm.spec.is_http2 else None,
         "host": credentials.host_name,
         "trust": credentials.client_trusts,
         "certificate": client.chain if client else None,

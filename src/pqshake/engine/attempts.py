@@ -16,6 +16,7 @@ from pqshake.model.arm import Arm
 from pqshake.model.design import Design
 from pqshake.model.experiment import Cell
 from pqshake.model.network.link import Link
+from pqshake.model.page import Page
 from pqshake.planning.cost import Cost
 from pqshake.planning.patterns import PatternSet
 from pqshake.planning.plan import Trial
@@ -26,6 +27,8 @@ from pqshake.testbed.links import ChosenLosses, FlowRecord, TrialFlow
 
 # Below the kernel's ephemeral ports and above the servers'.
 _SOURCE_PORTS = range(10_000, 32_768)
+# A page has an address of its own. The low byte of a port tells the link which origin it is for.
+_FIRST_PAGE_PORTS = range(1024, 65_536, 256)
 _MOST_UNDER_WAY = 20_000  # fewer than the ports
 _ETHERNET_HEADER = 14
 _ROUNDING_NS = 1000
@@ -62,6 +65,7 @@ class _Path:
     links: Sequence[Link]
     columns: Mapping[str, object]
     none_chosen: ChosenLosses | None
+    page: Page | None
     diagnoser: Diagnoser | None = None
 
 
@@ -76,12 +80,12 @@ def _check_seen(wire: FlowRecord, attempt: Attempt, outcome: Outcome) -> None:
         )
 
 
-def _handshake_end_ns(outcome: Outcome) -> int | None:
+def _instant_ns(outcome: Outcome, column: str) -> int | None:
     """The time is rounded, and a packet that counted must not fall just beyond it."""
-    handshake_ms = outcome.columns.get("handshake_ms")
-    if not isinstance(handshake_ms, float):
+    time_ms = outcome.columns.get(column)
+    if not isinstance(time_ms, float):
         return None
-    return outcome.start_ns + round(handshake_ms * 1e6) + _ROUNDING_NS
+    return outcome.start_ns + round(time_ms * 1e6) + _ROUNDING_NS
 
 
 class TrialRunner:
@@ -113,6 +117,7 @@ class TrialRunner:
         self._run = ""  # its name in the labels of a capture, while there is one
         self._factors: Mapping[str, Sequence[str]] = {}
         self._ports = cycle(_SOURCE_PORTS)
+        self._page_ports = cycle(_FIRST_PAGE_PORTS)
         self._ports_in_use: set[int] = set()
 
     def _path(self, trial: Trial, cell: Cell) -> _Path:
@@ -128,6 +133,7 @@ class TrialRunner:
                 | self._design.arm_values(cell.arm)
                 | self._design.network_values(cell.network, client, server),
                 self._none_chosen.get(cell.network),
+                cell.arm.loaded_page,
             )
         return self._paths[key]
 
@@ -150,7 +156,10 @@ class TrialRunner:
         port = self._free_port()
         path = self._path(trial, cell)
         source, destination = path.addresses
-        any_port = driver.chooses_port(cell.arm)
+        page, chooses_port = path.page, driver.chooses_port(cell.arm)
+        any_port = chooses_port or page is not None
+        own_port = next(self._page_ports) if page else port
+        resumes = cell.arm.resumed and trial.role != "warmup"
         if is_lent := any_port or network.teaches_hosts:
             source, destination = await bed.trial_addresses.take(client, server, network.transport)
         attempt = Attempt(
@@ -160,10 +169,12 @@ class TrialRunner:
             server=server,
             replica=replica,
             source=source,
-            source_port=port if bed.is_emulated and not any_port else 0,
+            source_port=own_port if bed.is_emulated and not chooses_port else 0,
             destination=destination,
             mtu=network.transport.mtu,
             deadline_ms=deadline_ms,
+            page=page,
+            resumed=cell.arm.draw_resumed(trial.seed, page) if resumes else (),
         )
         self._ports_in_use.add(port)
         links = path.links if private else None
@@ -173,13 +184,28 @@ class TrialRunner:
             edge = pattern.edge(bed.layout)
             chosen = ChosenLosses(edge, pattern.up, pattern.down, pattern.first_outage_ms)
         flow = TrialFlow(
-            port, links, trial.seed, quiet_s, on_wake, protected_for_s, chosen, source, any_port
+            port,
+            links,
+            trial.seed,
+            quiet_s,
+            on_wake,
+            protected_for_s,
+            chosen,
+            source,
+            any_port,
+            page is not None,
         )
         await bed.links.open(replace(flow, label=self._label(trial, cell)) if self._run else flow)
         called_ns = time.monotonic_ns()
         outcome = await (driver.preflight if preflight else driver.attempt)(attempt)
+        if resumes:
+            drawn = {"resumed_connections": sum(attempt.resumed)}
+            outcome = replace(outcome, columns={**outcome.columns, **drawn})
         used_port = int(str(outcome.columns.get("client_port", attempt.source_port)))
-        wire = await bed.links.close(port, outcome.end_ns, _handshake_end_ns(outcome), used_port)
+        handshake_ns, document_ns = (
+            _instant_ns(outcome, f"{x}_ms") for x in ("handshake", "document")
+        )
+        wire = await bed.links.close(port, outcome.end_ns, handshake_ns, used_port, document_ns)
         await driver.release(attempt)
         self._ports_in_use.remove(port)
         if is_lent:

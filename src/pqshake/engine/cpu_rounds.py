@@ -1,30 +1,44 @@
 """The CPU time of each arm's two ends, in rounds so that differences have an interval."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing
 from random import Random
+from statistics import mean
 
+from pqshake.drivers.base import CpuTimes, Driver
 from pqshake.model.arm import Arm
 from pqshake.model.design import Design
 from pqshake.store.schema import Columns
 
+_TURNS = 8
+
 
 async def measure(
-    arms: Sequence[Arm],
-    rounds: Sequence[str],
-    costs: Callable[[Arm], Awaitable[Mapping[str, object]]],
-    design: Design,
+    drivers: Mapping[Arm, Driver], rounds: Sequence[str], design: Design
 ) -> list[Columns]:
-    """Return an entry for each arm and named round, each from new processes.
+    """Return an entry for each arm and named round, each from new processes."""
+    return [
+        {**design.arm_values(arm), "round": name, **_means(turns)}
+        for name in rounds
+        for arm, turns in (await _round(drivers, Random(name))).items()
+    ]
 
-    The arms take turns in a shuffled order, so that the machine's drift falls on all of them.
-    """
-    entries = []
-    for name in rounds:
-        for arm in Random(name).sample(arms, len(arms)):
-            found = await costs(arm)
-            cpu_ms = {
-                f"{end}_cpu_ms": found.get(f"{end}_cpu_mean_ms", found.get(f"{end}_cpu_ms"))
-                for end in ("client", "server")
-            }
-            entries.append({**design.arm_values(arm), "round": name, **cpu_ms})
-    return entries
+
+async def _round(drivers: Mapping[Arm, Driver], random: Random) -> dict[Arm, list[CpuTimes]]:
+    """The arms take short turns in a shuffled order, so that the machine's drift falls on all."""
+    found: dict[Arm, list[CpuTimes]] = {arm: [] for arm in drivers}
+    async with AsyncExitStack() as running:
+        turns = {
+            arm: await running.enter_async_context(aclosing(driver.cpu_turns(arm)))
+            for arm, driver in drivers.items()
+        }
+        for _ in range(_TURNS):
+            for arm in random.sample(list(turns), len(turns)):
+                if times := await anext(turns[arm], None):
+                    found[arm].append(times)
+    return found
+
+
+def _means(turns: Sequence[CpuTimes]) -> dict[str, float]:
+    by_end = zip(CpuTimes._fields, zip(*turns, strict=True), strict=False)
+    return {end: round(mean(times), 4) for end, times in by_end if None not in times}

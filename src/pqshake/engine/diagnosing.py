@@ -21,16 +21,18 @@ _FOLLOWED_IF_COSTLY, _MANY_PACKETS = 20, 200
 
 
 def evidence(outcome: Outcome, wire: FlowRecord | None, protocol: str) -> Evidence:
-    """Return what can tell where a trial's time went."""
+    """Return what can tell where a trial's time went.
+
+    Of a page, that is its first connection until the first document has come.
+    """
     record = wire.timeline if wire else ""
     handshake_ms, total_ms = map(outcome.columns.get, ("handshake_ms", "total_ms"))
     # Where a write of the client's ends the trial, the link's record goes on to its ACK.
     ends_early = protocols.spec(protocol).carries_any_data and isinstance(total_ms, float)
+    elapsed_ms = cast(float, total_ms) if ends_early else (outcome.end_ns - outcome.start_ns) / 1e6
     return Evidence(
         packets=timeline.parse(record, outcome.start_ns, protocol),
-        elapsed_ms=cast(float, total_ms)
-        if ends_early
-        else (outcome.end_ns - outcome.start_ns) / 1e6,
+        elapsed_ms=cast(float, outcome.columns.get("document_ms", elapsed_ms)),
         handshake_ms=handshake_ms if isinstance(handshake_ms, float) else None,
         status=outcome.status,
         hello_retry=outcome.columns.get("hello_retry") in ("true", True),
@@ -66,6 +68,8 @@ class Diagnoser:
     ) -> tuple[Expectation, Finding | None]:
         """Return what a trial needed at least, and why it was late or did not finish."""
         expected = cause.minimum_for(seen, self.expected)
+        if "document_ms" in outcome.columns:  # no one cause decides a page's time
+            return expected, None
         networks = pattern.of.networks if pattern else [self.cell.network]
         routes = (network.route(self.client, self.server) for network in networks)
         bursts = any(way.loss.to_bad for route in routes for way in route.directions)
@@ -82,14 +86,17 @@ class Diagnoser:
         seen = cache(lambda: evidence(outcome, wire, self.cell.arm.protocol))
         columns: dict[str, object] = {}
         is_late = self.expected.is_late((outcome.end_ns - outcome.start_ns) / 1e6)
-        if is_late or outcome.status != "ok" or self.expected.compute_ms >= cause.TCP_ACK_TIMER_MS:
+        is_late |= self.expected.compute_ms >= cause.TCP_ACK_TIMER_MS
+        is_page = "document_ms" in outcome.columns
+        if (is_late or outcome.status != "ok") and not is_page:
             _, found = self.diagnose(outcome, seen(), pattern)
             columns = {"cause": found.text, "cause_kind": found.kind.value} if found else {}
         if not wire or outcome.status != "ok":
             return columns
         costly = self.expected.is_instant or wire.columns["packets_down"] > _MANY_PACKETS
         enough = costly and self._followed >= _FOLLOWED_IF_COSTLY
-        if enough or wire.columns["drops_up"] or wire.columns["drops_down"]:
+        drops = wire.columns["drops_up"] + wire.columns["drops_down"]
+        if enough or (drops and (not is_page or seen().dropped())):
             return columns
         self._followed += 1
         return columns | flights.columns(seen(), self.expected, outcome.sizes)

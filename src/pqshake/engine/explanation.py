@@ -77,6 +77,12 @@ def _sentence(replayed: Replayed) -> str:
     if status == "failed":
         cause = f" The cause was this: {finding.text}." if finding else ""
         return f"It failed after {elapsed}: {replayed.row['error']}.{cause}"
+    if document_ms := replayed.row.get("document_ms"):
+        ended = f"took {replayed.row['total_ms']:,.1f} ms" if status == "ok" else "timed out"
+        return (
+            f"The page {ended}, and its first document came after {document_ms:,.1f} ms. The list"
+            " has the first connection's packets until then, and the capture has them all."
+        )
     took = f"It {'took' if status == 'ok' else 'timed out after'} {elapsed}"
     least = f"the {replayed.expected.minimum_ms:,.1f} ms that its round trips, bytes and CPU need"
     if not finding:

@@ -129,9 +129,7 @@ class Session:
         is_first_job = job.plan.block_numbers.start in job.blocks  # one of a cluster's is enough
         if options.cpu_rounds > 1 and is_first_job:
             rounds = [f"{job.first_warmup_id}-{n}" for n in range(options.cpu_rounds)]
-            measured = await cpu_rounds.measure(
-                working, rounds, lambda arm: drivers[arm].costs(arm), design
-            )
+            measured = await cpu_rounds.measure({a: drivers[a] for a in working}, rounds, design)
             self._emit("facts", {"cpu_rounds": measured})
 
     async def _warm_up(self, runner: TrialRunner, arms: Sequence[Arm]) -> None:

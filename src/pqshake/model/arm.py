@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from random import Random
 from typing import Any, Self
 
 from pydantic import model_validator
 
 from pqshake.model import (
     algorithms,
+    har,
     labels,
     own_chain,
     programs,
@@ -19,6 +21,7 @@ from pqshake.model import (
 from pqshake.model.algorithms.provided import ProvidedName
 from pqshake.model.arm_keys import ALGORITHM_KEYS, ArmKeys, read_operation
 from pqshake.model.capabilities import Endpoint, is_set
+from pqshake.model.page import Page
 from pqshake.model.protocols import ProtocolSpec
 from pqshake.model.stacks import StackSpec
 
@@ -36,6 +39,7 @@ _SUBJECTS: dict[str, tuple[str, ...]] = {
 }
 _OF_HANDSHAKES = (
     *("cipher", "hello", "ocsp", "compression", "client_slowdown", "issuer", "scts", "padding"),
+    *("page", "resumed"),
 )
 
 # Chromium's median ClientHello, less its X25519MLKEM768 key and its draft list of trust anchors.
@@ -56,7 +60,13 @@ class Arm(ArmKeys):
         for name in (self.group, self.signature, self.issuer):
             if isinstance(name, ProvidedName) and not self.provider:
                 raise ValueError(f"unknown algorithm '{name}'; give its case the `provider` too")
+        if self.page and self.response:
+            raise ValueError("a `page` has its own responses; leave `response` out")
+        if self.resumed and self.mode != "full":
+            raise ValueError("`resumed` mixes full and resumed handshakes; leave `mode` out")
         implied = {**own_chain.implied_keys(self), **self._from_operation(), **self._from_stacks()}
+        if self.page and "protocol" not in self.model_fields_set:
+            implied["protocol"] = protocols.HTTP2.name
         if "auth" not in self.model_fields_set:
             implied["auth"] = self.spec.default_auth
         self.__dict__.update(implied)  # the model is frozen from here on
@@ -124,6 +134,8 @@ class Arm(ArmKeys):
             "chain": self.chain,
             "issuer": self.issuer,
             "response_bytes": self.response,
+            "page": har.label(self.page) if self.page else "",
+            "resumed_pct": self.resumed,
             "mode": self.mode,
             "hello": self.sent_hello,
             "scts": self.scts,
@@ -233,6 +245,37 @@ class Arm(ArmKeys):
         return self.mode in ("resume", "early-data")
 
     @property
+    def resuming(self) -> Self:
+        """The arm whose handshake its share of `resumed` connections makes."""
+        return self.model_copy(update={"mode": "resume", "resumed": 0.0})
+
+    @property
+    def handshakes(self) -> list[Self]:
+        """An arm for each kind of handshake that it makes. One that resumes is the last."""
+        return [self, self.resuming] if self.resumed else [self]
+
+    @property
+    def takes_tickets(self) -> bool:
+        """Whether its server must issue session tickets."""
+        return self.resumes or self.resumed > 0
+
+    def draw_resumed(self, seed: int, page: Page | None) -> list[bool]:
+        """Return whether each connection of a trial resumes. Only the seed decides which do."""
+        random = Random(f"{seed} resumed")
+        return [100 * random.random() < self.resumed for _ in range(page.origins if page else 1)]
+
+    @property
+    def loaded_page(self) -> Page | None:
+        """The page that each of its trials loads."""
+        return har.read(self.page) if self.page else None
+
+    @property
+    def response_sizes(self) -> list[int]:
+        """The bytes of each body that a trial fetches."""
+        page = self.loaded_page
+        return [each.body_bytes for each in page.requests] if page else [self.response]
+
+    @property
     def full_round_trips(self) -> float:
         """At least how many round trips its `total_ms` takes with a plain, full handshake."""
         return self.spec.round_trips + self.spec.further_exchanges(self.group)
@@ -312,7 +355,8 @@ class Arm(ArmKeys):
 
     def why_unsupported(self) -> str | None:
         """Return why the arm cannot run, if that is known without starting anything."""
-        return next(support.reasons(self, self.uses()), None)
+        reasons = (why for each in self.handshakes for why in support.reasons(each, self.uses()))
+        return next(reasons, None)
 
     @property
     def other_group(self) -> str:

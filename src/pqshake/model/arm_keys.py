@@ -6,7 +6,17 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationInfo
 
-from pqshake.model import algorithms, ciphers, labels, own_chain, programs, protocols, stacks, units
+from pqshake.model import (
+    algorithms,
+    ciphers,
+    har,
+    labels,
+    own_chain,
+    programs,
+    protocols,
+    stacks,
+    units,
+)
 from pqshake.model.factors import Key
 from pqshake.pki import pem
 
@@ -68,6 +78,14 @@ def _file(check: Callable[[Path], object]) -> BeforeValidator:
         return path
 
     return BeforeValidator(resolve)
+
+
+def _page(value: object, info: ValidationInfo) -> Path | None:
+    if value is None or units.clean(value).casefold() == "none":
+        return None
+    path = har.find(value, (info.context or {}).get("base") or Path())
+    har.read(path)
+    return path
 
 
 def _command(value: object, info: ValidationInfo) -> str:
@@ -163,6 +181,26 @@ class ArmKeys(BaseModel):
         BeforeValidator(_response),
         Key("The size of the response's body, up to 10 MiB.", example='"40KB"', default='`"0B"`'),
     ] = 0
+    page: Annotated[
+        Path | None,
+        BeforeValidator(_page),
+        Key(
+            "A trial [loads this page](pages.md): a browser's [HAR file](har.md), or `light`,"
+            " `typical` or `heavy`. The protocol is then `http2`, unless you choose `http3`.",
+            example='"typical"',
+            holds="file",
+        ),
+    ] = None
+    resumed: Annotated[
+        float,
+        BeforeValidator(units.percent),
+        Key(
+            "The share of connections that [resume a session](pages.md#resumed-connections). They"
+            " are the same ones in every arm.",
+            example='"40%"',
+            default='`"0%"`',
+        ),
+    ] = 0.0
     mode: Annotated[
         str,
         _one_of("full", "retry", "resume", "early-data"),
@@ -348,6 +386,16 @@ class ArmKeys(BaseModel):
         Key(
             "The arm's name in every table and figure. Give one to each `[[case]]`.",
             example='"today"',
+            holds="text",
+        ),
+    ] = ""
+    clients_need: Annotated[
+        str,
+        BeforeValidator(labels.read),
+        Key(
+            "What a client must have for this arm. The [ranking of post-quantum"
+            " options](migration.md#the-options) shows it.",
+            example='"ML-DSA, and the intermediate"',
             holds="text",
         ),
     ] = ""

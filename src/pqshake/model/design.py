@@ -15,7 +15,8 @@ _MEASURES = ("client_port", "client_cpu_ms", "link_late_ms", "held_ms", "first_b
 _OF_FLIGHTS = (
     *("round_trips", "flight_bytes", "spare_bytes", "flight_limit", "computing_ms", "sending_ms"),
 )
-_SIZES = ("response", "padding")
+_COLUMN_OF = {"response": "response_bytes", "padding": "padding_bytes", "resumed": "resumed_pct"}
+_OF_PAGES = ("document_ms", "connections", "waterfall")
 _OF_PATTERNS = (
     *("pattern", "pattern_set", "pattern_packets_up", "pattern_packets_down"),
     *("pattern_handshake_up", "pattern_handshake_down", "pattern_gaps"),
@@ -66,6 +67,8 @@ class Design:
         late = ["late_ms"] if "load_per_s" in self.network_columns else []
         extra = [*self.arm_columns, *self.network_columns, *_MEASURES, *late]
         extra += () if self._experiment.is_local else _OF_FLIGHTS
+        extra += _OF_PAGES if "page" in self.arm_columns else ()
+        extra += ["resumed_connections"] if "resumed_pct" in self.arm_columns else []
         extra += _OF_PATTERNS if self._experiment.options.patterns else ()
         return list(dict.fromkeys([*COLUMNS, *extra]))
 
@@ -101,7 +104,7 @@ class Design:
         experiment = self._experiment
         options = experiment.options
         baseline = Arm.model_construct(None, **experiment.baseline).columns()
-        named = {f"{key}_bytes" if key in _SIZES else key for key in experiment.baseline}
+        named = {_COLUMN_OF.get(key, key) for key in experiment.baseline}
         labelled = experiment.labelled_settings
         network = [key for key in self.network_columns if not key.endswith(_DERIVED)]
         for key in ("stack", *SIDE_STACKS):
@@ -129,11 +132,18 @@ class Design:
         }
 
     def _question(self) -> dict[str, object]:
-        """Return the entries for [weights] and [budget], if the experiment has them."""
+        """Return the entries for what the experiment asks, beside the times."""
         experiment = self._experiment
         weights = {name: share for name, share in experiment.weights.items() if share}
         weighted = (network for network in experiment.networks if network.link.preset in weights)
         swept = mix.swept_columns(weighted, experiment.labelled_settings)
         budget = [{"statistic": key, **limit._asdict()} for key, limit in experiment.budget.items()]
-        entries = {"weights": weights, "mix_factors": swept, "budget": budget}
+        needs = [arm.clients_need for arm in experiment.arms]
+        entries = {
+            "weights": weights,
+            "mix_factors": swept,
+            "budget": budget,
+            "traffic_per_s": experiment.options.traffic,
+            "clients_need": any(needs) and needs,
+        }
         return {key: value for key, value in entries.items() if value}

@@ -28,6 +28,8 @@ Presets = Mapping[str, Mapping[str, str]]  # settings that stand in for those of
 CELLS_LIMIT = 50_000
 TRIALS_LIMIT = 100_000_000
 _THRESHOLDS_LIMIT = 20
+_CPU_ROUNDS_FOR_A_BILL = 20
+_PAGE_DEADLINE_MS = 60_000.0
 _NETWORK, _BASELINE = "network.", "baseline."
 
 
@@ -177,6 +179,10 @@ def _build(
     if "target" in options:
         options["target"] = replace(options["target"], ca=fixed.get("target_ca"))
         cells = _aimed_at_target(cells, settings)
+    if "traffic" in options:
+        options.setdefault("cpu_rounds", _CPU_ROUNDS_FOR_A_BILL)
+    if any(cell.arm.page for cell in cells):
+        options.setdefault("deadline", _PAGE_DEADLINE_MS)
     experiment = Experiment(
         name=name,
         options=Options.model_construct(**{"title": name, **options}),
@@ -263,6 +269,8 @@ def _check_question(experiment: Experiment, settings: WrittenExperiment, file: s
             mix.check(experiment.weights, cells, experiment.labelled_settings)
         except ValueError as error:
             raise InputError(f"{file}, weights: {error}") from error
+    if experiment.options.traffic and (why := _why_unanswerable(experiment, "server_cpu")):
+        raise settings.table["traffic"].error(why)
     for name in experiment.budget:
         if why := _why_unanswerable(experiment, name):
             raise settings.table[budgets.PREFIX + name].error(why)
@@ -270,7 +278,7 @@ def _check_question(experiment: Experiment, settings: WrittenExperiment, file: s
 
 def _why_unanswerable(experiment: Experiment, name: str) -> str | None:
     if len(experiment.baseline_cells) == len(experiment.cells):
-        return "a budget limits what an arm adds to the baseline; add an arm to compare with it"
+        return "it is about what an arm adds to the baseline; add an arm to compare with it"
     elsewhere = experiment.is_local or experiment.options.target
     kind = budgets.statistics()[name]["kind"]
     if kind in ("round_trips", "cpu") and elsewhere:

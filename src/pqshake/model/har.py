@@ -20,6 +20,7 @@ from pydantic import AliasPath, BaseModel, Field, ValidationError, ValidationInf
 
 from pqshake.common import files
 from pqshake.common.resources import resource
+from pqshake.model import programs
 from pqshake.model.page import Page, Request
 
 BUILT_IN = ("light", "typical", "heavy")
@@ -172,6 +173,12 @@ def read(path: Path) -> Page:
     if status.st_size > MOST_FILE_MB * 10**6:
         raise ValueError(f"{path} is above the limit of {MOST_FILE_MB} MB; save one page load only")
     return _read(path, status.st_size, status.st_mtime_ns)
+
+
+def label(path: Path) -> str:
+    """Return a page's name in the results. That of a user's changes with its shape."""
+    is_built_in = path.stem in BUILT_IN and path == find(path.stem, path)
+    return path.stem if is_built_in else programs.file_label(path, repr(read(path)).encode())
 
 
 def shape_text(page: Page) -> str:

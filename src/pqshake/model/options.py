@@ -111,7 +111,7 @@ class Options(BaseModel):
             "A connection that takes longer than this in all is recorded as a timeout. It may be"
             " up to 10 minutes.",
             example='"30s"',
-            default='`"10s"`',
+            default='`"10s"`, or `"60s"` with a `page`',
         ),
     ] = 10_000.0
     duration: Annotated[
@@ -150,6 +150,15 @@ class Options(BaseModel):
             default='`"1ms or 5%"`',
         ),
     ] = (1.0, 5.0)  # ms, percent
+    traffic: Annotated[
+        float | None,
+        PlainValidator(lambda v: units.within(units.per_second(v), 0.01, 100_000_000, "/s")),
+        Key(
+            "Your servers' new connections a second. The report then gives [the"
+            " bill](pages.md#the-bill): the cores and the bytes a month that each arm adds.",
+            example='"5000/s"',
+        ),
+    ] = None
     report: Annotated[
         str,
         PlainValidator(_template),
@@ -165,5 +174,6 @@ class Options(BaseModel):
             " five rounds on, a report over all users gives the [change in the server's CPU"
             " time](migration.md#server-cpu).",
             example="10",
+            default="`1`, or `20` with `traffic`",
         ),
     ] = 1

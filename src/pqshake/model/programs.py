@@ -112,7 +112,7 @@ def directive_names(text: str) -> list[str]:
 
 def directives_label(path: Path | None) -> str:
     """Return the name of an `nginx_config` in the results."""
-    return _file_label(path, read_directives(path).encode()) if path else ""
+    return file_label(path, read_directives(path).encode()) if path else ""
 
 
 def check_provider(path: Path) -> None:
@@ -133,9 +133,9 @@ def provider_label(path: Path | None) -> str:
 
 @cache
 def _module_label(path: Path, _modified_ns: int) -> str:
-    return _file_label(path, path.read_bytes())
+    return file_label(path, path.read_bytes())
 
 
-def _file_label(path: Path, content: bytes) -> str:
+def file_label(path: Path, content: bytes) -> str:
     """Return a file's name in the results: an edited file is another arm."""
     return labels.column(f"{path.name} ({hashlib.sha256(content).hexdigest()[:6]})")

@@ -72,6 +72,7 @@ class ProtocolSpec:
     exchanges: tuple[str, ...] = ()
     further_exchange: str = ""  # follows the first, for each such sign in its name for a group
     further_exchange_sign: str = ""
+    is_http2: bool = False  # over TLS, in place of HTTP/1.1
     fragments_itself: bool = True  # or else it leaves its large messages to IP
     carries_any_data: bool = False  # whether it needs no handshake, and so may prove no algorithm
     default_auth: str = "server"
@@ -145,7 +146,7 @@ COMMAND = replace(
 )
 
 _specs = {each.name: each for each in (*_from_folders(), PRIMITIVE, COMMAND)}
-TLS, QUIC, OPENVPN = _specs["tls"], _specs["quic"], _specs["openvpn"]
+TLS, HTTP2, QUIC, OPENVPN = (_specs[name] for name in ("tls", "http2", "quic", "openvpn"))
 
 
 def register(new: ProtocolSpec) -> None:

@@ -65,13 +65,22 @@ def _client(stack: str, program: str, supports: str, lacks: Mapping[str, str]) -
     return Endpoint(f"the {stack} client", part, program, supports=keys, lacks=lacks)
 
 
+def _with_pages(endpoint: Endpoint) -> Endpoint:
+    return replace(endpoint, supports=endpoint.supports | {"page"})
+
+
+def _on_http2(client: Endpoint) -> Endpoint:
+    lacks = {"mode=early-data": "HTTP/2 requests are not sent as early data; use protocol tls"}
+    return replace(_with_pages(client), lacks={**client.lacks, **lacks})
+
+
 def _server(stack: str, program: str, supports: str, lacks: Mapping[str, str]) -> Endpoint:
     """Return a server that keeps to docs/clients.md."""
     part, keys = "tls.native_server:NativeServer", frozenset(supports.split())
     return Endpoint(f"the {stack} server", part, program, supports=keys, lacks=lacks)
 
 
-_OPENSSL_KEYS = "mode cipher hello ocsp compression client_slowdown provider"
+_OPENSSL_KEYS = "mode resumed cipher hello ocsp compression client_slowdown provider"
 _OPENSSL_CLIENT = replace(
     _client("OpenSSL", "pqshake-tls-client", _OPENSSL_KEYS, {}), verifies_scts=True
 )
@@ -92,8 +101,9 @@ OQS = StackSpec(
     certificate_tool="oqs",
     clients={
         "tls": _OPENSSL_CLIENT,
+        "http2": _on_http2(_OPENSSL_CLIENT),
         "http3": replace(
-            _OPENSSL_CLIENT,
+            _with_pages(_OPENSSL_CLIENT),
             program="pqshake-h3-client",
             first_timer_ms=999,
             initial_window_bytes=12_000,
@@ -102,7 +112,8 @@ OQS = StackSpec(
     },
     servers={
         "tls": replace(_NGINX, write_bytes=4096),
-        "http3": replace(_NGINX, first_timer_ms=999, initial_window_bytes=12_000),
+        "http2": replace(_with_pages(_NGINX), write_bytes=4096),
+        "http3": replace(_with_pages(_NGINX), first_timer_ms=999, initial_window_bytes=12_000),
     },
     lacks=frozenset(SLH_DSA),
     is_openssl=True,
@@ -136,7 +147,7 @@ OPENSSL_4_1 = replace(
 _BORINGSSL_CLIENT = _client(
     "boringssl",
     "pqshake-boringssl-client",
-    "mode client_slowdown",
+    "mode resumed client_slowdown",
     {
         "ocsp": "BoringSSL does not check a stapled OCSP response",
         "mode=early-data": "the boringssl client does not support mode = early-data",
@@ -157,8 +168,8 @@ BORINGSSL = StackSpec(
     title="BoringSSL",
     needs=frozenset({"tls", "boringssl"}),
     certificate_tool="openssl-4.1",
-    clients={"tls": _BORINGSSL_CLIENT},
-    servers={"tls": _BORINGSSL_NGINX},
+    clients={"tls": _BORINGSSL_CLIENT, "http2": _on_http2(_BORINGSSL_CLIENT)},
+    servers={"tls": _BORINGSSL_NGINX, "http2": _with_pages(_BORINGSSL_NGINX)},
     algorithms=_standard() | {"secp256r1": "P-256"},
     lacks=_CURVE_448,
 )
@@ -170,7 +181,7 @@ _GO_LACKS = {
 _GO_CLIENT = _client(
     "go",
     "pqshake-go-client",
-    "mode",
+    "mode resumed",
     {
         **_GO_LACKS,
         "mode=retry": "Go's crypto/tls chooses its own key shares, so it cannot guess wrong",

@@ -14,13 +14,13 @@ SIDES: tuple[Side, ...] = ("client", "server")
 
 # The keys that choose the programs, or that reach them only as algorithms and certificates.
 _OF_ANY_PROGRAM = {
-    *("protocol", "stack", "client_stack", "server_stack", "label", "operation"),
+    *("protocol", "stack", "client_stack", "server_stack", "label", "clients_need", "operation"),
     *("group", "signature", "auth", "response", "fault"),
     *("chain", "issuer", "scts", "padding", "certificate", "key", "ca"),
 }
 _OF_THE_OTHER_SIDE = {
     "client": {"server_command", "nginx_config"},
-    "server": {"client_command", "cipher", "hello", "client_slowdown"},
+    "server": {"client_command", "cipher", "hello", "client_slowdown", "resumed"},
 }
 _LARGEST_QUIC_KEY_BYTES = 15_800  # with the rest of a browser's hello, 16 KiB
 # One value of each key that asks something of a program, for `pqshake list stacks`.
@@ -102,6 +102,9 @@ def _unimplemented(keys: ArmKeys, side: Side) -> Iterator[str]:
     if reason := program.exception_for(keys):
         yield reason
     able = _OF_ANY_PROGRAM | _OF_THE_OTHER_SIDE[side] | program.supports
+    if keys.page and "page" not in able:
+        title = program.title or keys.protocol
+        yield f"{title} has no pages on {keys.protocol}; use http2 or http3 on an OpenSSL stack"
     for key in ArmKeys.model_fields:
         if key not in able and is_set(key, keys) and (key, keys.hello) != ("hello", "browser"):
             value = str(getattr(keys, key)).replace("True", "true")

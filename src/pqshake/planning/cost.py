@@ -9,6 +9,8 @@ from pqshake.model.network.route import Route
 HARMLESS = 0.02
 # Overlapping trials start this many times their CPU time apart, so that no queue builds up.
 SPACING = 2.0
+# A page's work is spread thinly over its time, and is mostly the carrying of its packets.
+PAGE_SPACING = 3.0
 # With less time on the wire than this, even the scheduler's own work between two bursts would be
 # over the harmless share.
 _LEAST_WIRE_S = 0.04

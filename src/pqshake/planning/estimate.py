@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pqshake.model.arm import Arm
 from pqshake.model.experiment import Cell
 from pqshake.model.network.route import Route
-from pqshake.planning.cost import SPACING, Cost
+from pqshake.planning.cost import PAGE_SPACING, SPACING, Cost
 
 SET_UP_S = 2.3
 CPU_ROUND_S = 0.1  # for each arm
@@ -64,8 +64,14 @@ def _extra_ms(arm: Arm) -> float:
     )
 
 
+def _connections(arm: Arm) -> int:
+    return arm.loaded_page.origins if arm.loaded_page else 1
+
+
 def _busy_s(arm: Arm) -> float:
-    return (arm.spec.rough.trial_ms + _extra_ms(arm) + arm.response / 50e3) / 1000
+    return (arm.spec.rough.trial_ms + _extra_ms(arm)) * _connections(arm) / 1000 + sum(
+        arm.response_sizes
+    ) / 50e6
 
 
 def warm_up_s(arm: Arm) -> float:
@@ -94,7 +100,7 @@ def cost_of(cell: Cell) -> Cost:
     )
     up = 800 + _FRAMING * (group.public_key_bytes + (chain if arm.auth == "mutual" else 0))
     flight = (group.ciphertext_bytes or 0) + chain + stapled + arm.padding
-    down = 1200 + _FRAMING * (flight + arm.response)
+    down = 1200 + _FRAMING * (flight * _connections(arm) + sum(arm.response_sizes))
     # The congestion window doubles with each round trip.
     windows = math.floor(math.log2(down / (initcwnd * _PACKET_BYTES) + 1))
     return Cost(_busy_s(arm), 0, up, down, arm.round_trips + windows, is_guessed=True)
@@ -139,6 +145,8 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
     serial_s = min(clean_s + _waiting_s(arm, route, deadline_s), deadline_s)
     if route.loss == 1:
         turn_s = _BETWEEN_TURNS_S
+    elif arm.page:
+        turn_s = PAGE_SPACING * cost.busy_s
     elif cost.overlaps_with_itself(clean_s):
         turn_s = max(SPACING * cost.busy_s, _LEAST_BETWEEN_STARTS_S)
     elif cost.can_interleave(clean_s) and not route.has_trace:

@@ -204,6 +204,8 @@ def _why_no_patterns(experiment: Experiment, network: Network) -> str | None:
         return "no emulated link carries the trials"
     if not experiment.paired:
         return "trials share their links, so one trial's losses affect the others"
+    if any(arm.page for arm in experiment.arms):
+        return "a page has too many packets to choose their losses"
     layout = network.layout
     if any(link.up.drop or link.down.drop for link in network.links(layout)):
         return "`drop` already chooses the losses"

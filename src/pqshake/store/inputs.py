@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 
 from pqshake.common import console
-from pqshake.model import keys
+from pqshake.model import har, keys
 from pqshake.pki import pem
 from pqshake.store.results import EXPERIMENT_FILE, INPUTS_FOLDER, writing
 
@@ -64,6 +64,8 @@ class _Copier:
             return value
         if name in _CERTIFICATE_KEYS:
             return self._copy(path, pem.public_text(path).encode())
+        if name == "page":  # a HAR file holds cookies and tokens
+            return self._copy(path, har.shape_text(har.read(path)).encode())
         return self._copy(path, path.read_bytes())
 
     def _word(self, word: str) -> str:

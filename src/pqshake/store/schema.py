@@ -81,6 +81,8 @@ class RunDesign(TypedDict, total=False):
     slower_than_ms: list[float]
     weights: dict[str, float]  # in percent, by preset
     mix_factors: list[str]  # the network's columns that are swept beside the presets
+    traffic_per_s: float
+    clients_need: list[str]  # for each of `arms`
     budget: list[dict[str, Any]]
     pattern_sets: list[dict[str, Any]]  # see docs/tail.md
     solos: list[int]  # the trials that are repeated alone, in the order of the repeats

@@ -145,7 +145,12 @@ class Emulator(Links):
         await self._ask("open", **client, seed=flow.seed, lanes=lanes, **times, **fates)
 
     async def close(
-        self, port: int, end_ns: int, handshake_end_ns: int | None = None, client_port: int = 0
+        self,
+        port: int,
+        end_ns: int,
+        handshake_end_ns: int | None = None,
+        client_port: int = 0,
+        timeline_end_ns: int | None = None,
     ) -> FlowRecord:
         record = await self._ask(
             "close",
@@ -153,6 +158,7 @@ class Emulator(Links):
             end_ns=end_ns,
             mark_ns=handshake_end_ns,
             client_port=client_port or None,
+            timeline_ns=timeline_end_ns,
         )
         self._listeners.pop(port, None)
         columns: dict[str, float] = {key: int(record[key]) for key in _COUNTS}

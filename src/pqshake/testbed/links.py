@@ -59,12 +59,17 @@ class Links(ABC):
 
     @abstractmethod
     async def close(
-        self, port: int, end_ns: int, handshake_end_ns: int | None = None, client_port: int = 0
+        self,
+        port: int,
+        end_ns: int,
+        handshake_end_ns: int | None = None,
+        client_port: int = 0,
+        timeline_end_ns: int | None = None,
     ) -> FlowRecord | None:
         """End a flow. Return the record of its packets until `end_ns`, if one is kept.
 
         A flow with chosen losses also has its packets counted until `handshake_end_ns`.
-        With a `client_port`, the timeline has only that connection.
+        With a `client_port`, the timeline has only that connection. It may end before `end_ns`.
         """
 
     @abstractmethod

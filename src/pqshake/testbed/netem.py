@@ -81,7 +81,12 @@ class Netem(Links):
             await self._tap.label(flow)
 
     async def close(
-        self, port: int, end_ns: int, handshake_end_ns: int | None = None, client_port: int = 0
+        self,
+        port: int,
+        end_ns: int,
+        handshake_end_ns: int | None = None,
+        client_port: int = 0,
+        timeline_end_ns: int | None = None,
     ) -> None:
         return None
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pqshake.common.errors import RunError
 from pqshake.common.subprocesses import Command
-from pqshake.drivers import costs, openssl
+from pqshake.drivers import openssl
 from pqshake.drivers.base import Attempt, Outcome, Site
 from pqshake.drivers.client import NativeClient, forget, is_ready
 from pqshake.drivers.credentials import Credentials
@@ -131,9 +131,9 @@ class MsQuicClient(TimingClient):
         self.servers[attempt.arm].forget(attempt)
 
     async def ask_inside(
-        self, client: NativeClient, arm: Arm, port: int, **options: object
+        self, client: NativeClient, attempt: Attempt, port: int, **options: object
     ) -> dict[str, str]:
-        attempt = replace(costs.loopback(self.site, arm), source_port=next(self._loopback_ports))
+        attempt = replace(attempt, source_port=next(self._loopback_ports))
         answer = await client.run(attempt, port, **self.request(attempt), **options)
         await self.release(attempt)
         return answer

@@ -46,7 +46,7 @@ class Listener:
             signature_list(arm, arm.server_stack),
             credentials.server,
             credentials.server_trusts,
-            arm.resumes,
+            arm.takes_tickets,
             early_data=arm.mode == "early-data",
             compresses=arm.compression != "none",
             own_directives=programs.read_directives(arm.nginx_config) if arm.nginx_config else "",
@@ -64,7 +64,7 @@ class ListeningServer(Server):
         self._listeners = {arm: Listener.of(arm, held) for arm, held in credentials.items()}
         distinct = dict.fromkeys(self._listeners.values())
         replicas = min(site.replicas, max(1, _LISTENERS_WITH_REPLICAS // len(distinct)))
-        self._spare_port = site.new_port()
+        self._spare_ports = {arm: site.new_port() for arm in credentials}
         self.ports = [{each: site.new_port() for each in distinct} for _ in range(replicas)]
 
     @abstractmethod
@@ -80,9 +80,10 @@ class ListeningServer(Server):
 
     @asynccontextmanager
     async def alone(self, arm: Arm) -> AsyncIterator[tuple[Process, int]]:
-        process = await self.launch(self.site.servers[0], {self._listeners[arm]: self._spare_port})
+        port = self._spare_ports[arm]
+        process = await self.launch(self.site.servers[0], {self._listeners[arm]: port})
         async with self.site.until_done(process):
-            yield process, self._spare_port
+            yield process, port
 
 
 def listen_address(host: Host, port: int) -> str:

@@ -30,13 +30,15 @@ class Nginx(ListeningServer):
 
     def __init__(self, site: Site, credentials: Mapping[Arm, Credentials]) -> None:
         super().__init__(site, credentials)
-        quic = self.first_arm.spec.transport == "udp"
-        self._settings = NginxConfig(self.folder, site.patience_s, _CONNECTIONS, quic)
+        spec = self.first_arm.spec
+        self._settings = NginxConfig(
+            self.folder, site.patience_s, _CONNECTIONS, spec.transport == "udp", spec.is_http2
+        )
         self._backend: str | None = None
         self._logs: list[Path] = []
 
     async def start(self) -> Mapping[Arm, str]:
-        self._write_files(arm.response for arm in self.credentials)
+        self._write_files(size for arm in self.credentials for size in arm.response_sizes)
         if host := self.site.backend:
             port = self.site.new_port()
             await self._run(host, "oqs", self._settings.backend(host, port))
@@ -61,7 +63,8 @@ class Nginx(ListeningServer):
         folder = self._settings.folder
         (folder / "www/errors").mkdir(parents=True)
         for size in {0, *sizes}:
-            (folder / "www" / str(size)).write_bytes(bytes(size))
+            with (folder / "www" / str(size)).open("wb") as file:
+                file.truncate(size)
         for status, text in ERROR_PAGES.items():
             (folder / "www/errors" / str(status)).write_text(text)
         write_private(folder / "ticket.key", os.urandom(_TICKET_KEY_BYTES))

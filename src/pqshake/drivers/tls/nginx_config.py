@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqshake.drivers.tls.listeners import Listener, listen_address
-from pqshake.model import programs, stacks
+from pqshake.model import har, programs, stacks
 from pqshake.testbed.hosts import Host
 
 # By nginx's own status codes. The client puts the page's text in the trial's `error`.
@@ -37,6 +37,7 @@ class NginxConfig:
     timeout_s: int
     connections: int
     quic: bool = False
+    http2: bool = False
 
     def server(self, host: Host, ports: Mapping[Listener, int], backend: str | None) -> str:
         """Return the configuration of a server, which is a proxy if there is a `backend`."""
@@ -46,6 +47,7 @@ class NginxConfig:
             "ssl_session_timeout 7d;",
             f"ssl_session_ticket_key {self.folder}/ticket.key;",
             *([_STREAM_BUFFER] if self.quic else []),
+            *(["http2 on;"] if self.http2 else []),
             *(f"error_page {status} /errors/{status};" for status in ERROR_PAGES),
         ]
         if backend:
@@ -117,6 +119,7 @@ class NginxConfig:
             "default_type application/octet-stream;",
             f"root {self.folder}/www;",
             "index 0;",
+            f"keepalive_requests {2 * har.MOST_REQUESTS};",
             *(f"{name} {self.timeout_s}s;" for name in _TIMEOUTS),
             *http,
             "}",

@@ -28,7 +28,8 @@ from pqshake.engine.scheduling.pacer import (
 from pqshake.model.arm import Arm
 from pqshake.model.experiment import Cell
 from pqshake.model.network.model import Network
-from pqshake.planning.cost import Cost
+from pqshake.planning import estimate
+from pqshake.planning.cost import PAGE_SPACING, Cost
 from pqshake.planning.plan import Trial
 
 # A trial counts as asleep after this many times its longest loss-free silence, and a little more.
@@ -38,6 +39,7 @@ _PROTECTED_SLACK = 0.6
 # Learning when an arm computes takes one more trial, which fewer trials than this would not repay.
 _LEAST_TO_INTERLEAVE = 10
 _LONG_BURST_S = 0.005
+_PAGE_LEAD = 2  # losses can make a page this many times as slow
 _STEADY = ("delay", "rate", "queue")
 
 
@@ -104,6 +106,8 @@ class Lanes:
             cost, route = self._costs[arm], network.route()
             steady = Cell(arm, _with_only(network, *_STEADY))
             timing = _Timing(steady, cost, cost.duration_s(route), route.jitter_ms / 1000)
+            if arm.page:
+                timing.bursts = [Burst(0, PAGE_SPACING * cost.busy_s)]
             lossless = Cell(arm, _with_only(network, *_STEADY, "jitter", "trace"))
             self._timings[place] = self._alike.setdefault(lossless, timing)
         return self._timings[place]
@@ -119,7 +123,9 @@ class Lanes:
         if plan.lanes > 1:
             await self._learn_bursts(pacer)
         interleaves = any(timing.bursts for timing in self._alike.values())
-        if any(timing.has_long_bursts for timing in self._alike.values()):
+        if any(arm.page for arm in self._costs):
+            planned = self._slow_pages_sooner(planned)
+        elif any(timing.has_long_bursts for timing in self._alike.values()):
             planned = like_together(planned, lambda trial: self._timing(trial.cell).has_long_bursts)
         with ExitStack() as priority:
             # Patterns are precise enough to show the few trials that waited for a core. The solos
@@ -130,6 +136,18 @@ class Lanes:
             await self._alone(backlog.among(plan.solos[0]), replicas)
             await self._run(map(self._with_timing, planned), pacer)
             await self._alone(backlog.among(plan.solos[1]), replicas)
+
+    def _slow_pages_sooner(self, trials: Iterable[Trial]) -> list[Trial]:
+        """Move pages forward by their length, so that the run need not wait for the slow ones."""
+        cells = self._experiment.cells
+        lengths_s = [estimate.cost_of(cell).duration_s(cell.network.route()) for cell in cells]
+        starts, clock_s = [], 0.0
+        for trial in trials:
+            clock_s += PAGE_SPACING * self._timing(trial.cell).cost.busy_s
+            # Arms that are compared must move alike.
+            length_s = lengths_s[self._experiment.baseline_of[trial.cell]]
+            starts.append((clock_s - _PAGE_LEAD * length_s, trial))
+        return [trial for _, trial in sorted(starts, key=lambda start: start[0])]
 
     async def _alone(self, solos: Iterable[Trial], replicas: int) -> None:
         pacer = Pacer(1, replicas)
@@ -151,7 +169,7 @@ class Lanes:
         counts: Counter[_Timing] = Counter()
         for place, cell in self._job.cells.items():
             cost, route = self._costs.get(cell.arm), cell.network.route()
-            if cost and not (cost.is_guessed or route.has_trace):
+            if cost and not (cost.is_guessed or route.has_trace or cell.arm.page):
                 counts[self._timing(place)] += self._experiment.samples_of(cell.network)
         least = _LEAST_TO_INTERLEAVE - self._experiment.options.patterns
         timings = [t for t in counts if counts[t] >= least and t.cost.can_interleave(t.duration_s)]
