@@ -8,6 +8,7 @@ import json
 import os
 import re
 from bisect import bisect_right, insort
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -57,6 +58,7 @@ class _Entry(_Part):
     connect: float = _at("timings.connect", -1)
     method: str = _at("request.method", "GET")
     url: str = _at("request.url")
+    headers: list[dict[str, Any]] = _at("request.headers", [])
     status: int = _at("response.status", 0)
     version: str | None = _at("response.httpVersion", None)
     location: str = _at("response.redirectURL", "")
@@ -119,6 +121,12 @@ class _Entry(_Part):
             return self.body_bytes
         return max(whole - max(self.header_bytes, 0), 0)
 
+    def header(self, name: str) -> str:
+        values = (
+            each.get("value") for each in self.headers if str(each.get("name")).lower() == name
+        )
+        return str(next(values, ""))
+
     def _is_answered(self) -> bool:
         return bool(self.origin) and 200 <= self.status < 600
 
@@ -134,12 +142,10 @@ class _FirefoxEntry(_Entry):
     """Firefox counts headers in `bodySize`, and gives what it had cached a size too."""
 
     address: str = _at("serverIPAddress", "")
-    request_headers: list[dict[str, Any]] = _at("request.headers", [])
 
     @property
     def is_navigation(self) -> bool:
-        pairs = (f"{each.get('name')}:{each.get('value')}" for each in self.request_headers)
-        return "sec-fetch-dest:document" in map(str.lower, pairs)
+        return self.header("sec-fetch-dest") == "document"
 
     @property
     def size(self) -> int:
@@ -291,7 +297,8 @@ def _shape(opening: list[_Entry], rest: list[_Entry]) -> Page:
     ends_ms: list[float] = []
     by_url: dict[str, int] = {}
     redirects: dict[str, int] = {}
-    starters: list[tuple[float, int]] = []  # what can start a request, in the order of their ends
+    # Documents, styles and scripts in the order of their ends, for each domain and for all ("").
+    starters: dict[str, list[tuple[float, int]]] = defaultdict(list)
     is_secure = opening[-1].origin.startswith("https:")
 
     def add(entry: _Entry, after: int | None) -> int | None:
@@ -310,20 +317,25 @@ def _shape(opening: list[_Entry], rest: list[_Entry]) -> Page:
         if not entry.origin:
             continue
         url = _normal(entry.url)
-        names = [entry.url] if entry.method == "OPTIONS" else _urls(entry.initiator)
+        domain = ".".join(entry.origin.rpartition(":")[0].rpartition("/")[2].split(".")[-2:])
+        # A preflight and its request take turns, and the browser lists the request first.
+        names = {entry.url} if entry.method == "OPTIONS" else set(_urls(entry.initiator))
         if url in redirects:
             after = redirects.pop(url)
-        elif named := [by_url[each] for each in map(_normal, set(names)) if each in by_url]:
+        elif named := [by_url[each] for each in map(_normal, names) if each in by_url]:
             after = max(named, key=lambda n: (n != document, ends_ms[n], n))
-        else:
-            ended = bisect_right(starters, (entry.asked_ms, len(requests)))
-            after = starters[ended - 1][1] if ended else document
+        elif (after := by_url.get(_normal(entry.header("referer")), document)) == document:
+            # Whatever ended last, of any kind or domain, would put far too many handshakes in a row.
+            for ends in (starters[""], starters[domain]):
+                if ended := bisect_right(ends, (entry.asked_ms, len(requests))):
+                    after = ends[ended - 1][1]
         index = by_url[url] = add(entry, after) or document
         if entry.is_redirect:
             with suppress(ValueError):
                 redirects[_normal(urljoin(entry.url, entry.location))] = index
         elif index != after and entry.size and re.search("html|css|script", entry.mime):
-            insort(starters, (entry.end_ms, index))
+            for ends in (starters[""], starters[domain]):
+                insort(ends, (entry.end_ms, index))
     return Page(tuple(requests), document)
 
 
