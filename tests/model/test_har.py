@@ -7,6 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from hars import (
     ADDRESS,
     DOCUMENT,
@@ -22,9 +25,6 @@ from hars import (
     webpagetest,
     write,
 )
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
 from pqshake.common.resources import resource
 from pqshake.model import har
 from pqshake.model.page import Page, Request

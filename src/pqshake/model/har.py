@@ -325,7 +325,7 @@ def _shape(opening: list[_Entry], rest: list[_Entry]) -> Page:
         elif named := [by_url[each] for each in map(_normal, names) if each in by_url]:
             after = max(named, key=lambda n: (n != document, ends_ms[n], n))
         elif (after := by_url.get(_normal(entry.header("referer")), document)) == document:
-            # Whatever ended last, of any kind or domain, would put far too many handshakes in a row.
+            # Whatever ended last, of any kind or domain, would chain far too many handshakes.
             for ends in (starters[""], starters[domain]):
                 if ended := bisect_right(ends, (entry.asked_ms, len(requests))):
                     after = ends[ended - 1][1]
