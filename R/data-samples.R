@@ -6,12 +6,16 @@ most_blocks <- 40
 
 metric_names <- c(handshake_ms = "handshake time", total_ms = "time to last byte")
 
+has_pages <- function(results) {
+  has_values(results$cells, "page")
+}
+
 # A client finishes a mutual handshake before its certificate has arrived, and a response's size
 # shows only at its last byte.
 lead_metric <- function(results) {
   cells <- results$cells
   whole <- any(cells$auth %in% "mutual") || any(cells$leads_with_total) ||
-    any(cells[["response_bytes"]] > 0, na.rm = TRUE)
+    any(cells[["response_bytes"]] > 0, na.rm = TRUE) || has_pages(results)
   ok <- results$trials$status == "ok"
   timed <- map_int(setNames(nm = names(metric_names)), \(x) sum(ok & !is.na(results$trials[[x]])))
   preferred <- if (whole || all(cells$is_local)) 2 else 1
@@ -22,6 +26,8 @@ metric_name <- function(results, metric) {
   usual <- metric_names[[metric]]
   if (all(results$cells$is_local)) {
     "time"
+  } else if (metric == "total_ms" && has_pages(results)) {
+    "page load time"
   } else if (metric == "total_ms" && all(results$cells$leads_with_total)) {
     shared_title(results, "total_title", default = usual)
   } else {

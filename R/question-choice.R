@@ -33,6 +33,14 @@ questions <- function() {
       table = \(analysis) table_of_costs(analysis, "cell", c("median", "mean")),
       beside = plot_stack_matrix
     ),
+    pages = list(
+      applies = \(analysis) has_pages(analysis) && has_values(analysis$mixes, "added_median_ms"),
+      template = "migration",
+      conclusion = c(find_hangs, find_page_costs, find_bill, find_plan),
+      also = c(find_ranking, find_page_round_trips, find_user_cpu, find_lost_trials),
+      notes = c(find_weights),
+      table = table_of_pages, beside = \(analysis) plot_waterfall(analysis, 3.2)
+    ),
     users = list(
       applies = function(analysis) {
         asks <- has_weights(analysis) || is_migration(analysis)
@@ -41,8 +49,8 @@ questions <- function() {
       template = "default",
       conclusion = c(find_hangs, find_user_costs),
       also = c(
-        find_cheapest_post_quantum, find_user_groups, find_user_round_trips, find_user_cpu,
-        find_user_bytes, find_lost_trials
+        find_cheapest_post_quantum, find_ranking, find_user_groups, find_user_round_trips,
+        find_user_cpu, find_bill, find_user_bytes, find_lost_trials
       ),
       notes = c(find_weights, find_few_samples),
       table = \(analysis) table_of_costs(analysis, "mix", more = headroom_columns),
@@ -51,7 +59,7 @@ questions <- function() {
     costs = list(
       applies = \(analysis) TRUE, template = "default",
       conclusion = c(find_hangs, find_costs),
-      also = c(find_round_trips, find_cpu, find_lost_trials, settings),
+      also = c(find_round_trips, find_cpu, find_bill, find_lost_trials, settings),
       notes = c(find_few_samples, find_step, find_next_step),
       table = table_of_costs, beside = differences("cell")
     )

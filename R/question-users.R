@@ -1,13 +1,5 @@
 # What a handshake costs all users together, who pays most, and what removes the cost.
 
-# The mix that the answer is about: the costliest that is not another's remedy.
-costliest_mix <- function(analysis) {
-  mixes <- filter(analysis$mixes, !is.na(added_median_ms))
-  plain <- !mixes$mix %in% analysis$remedies$with
-  has_trip <- coalesce(mixes$extra_round_trip_pct > 0, FALSE)
-  mixes[order(!plain, !has_trip, -mixes$added_median_ms)[1], ]
-}
-
 find_user_costs <- function(analysis) {
   chosen <- costliest_mix(analysis)
   rows <- filter(named_differences(analysis, "mix"), cell == chosen$cell)
@@ -49,31 +41,6 @@ find_user_groups <- function(analysis) {
     ) |>
     arrange(desc(added))
   finding("user_groups", nrow(rows) > 1 && rows$verdict[1] == "real", rows = head(rows, 2))
-}
-
-# Whether a quantum computer could break neither a cell's key exchange nor any signature of its
-# chain. Without an issuer, a generated chain has the leaf's algorithm, and a user's keeps its own.
-is_post_quantum <- function(cells) {
-  cells <- with_columns(cells, c("issuer", "certificate", "chain"), NA_character_)
-  issuers <- coalesce(
-    replace(as.character(cells$chain), grepl("^[0-9]+$", cells$chain), NA), cells$issuer,
-    replace(cells$signature, !is.na(cells$certificate), NA)
-  )
-  used <- strsplit(paste(cells$group, cells$signature, issuers, sep = "/"), "/", fixed = TRUE)
-  map_lgl(used, \(names) !any(look_up_algorithms(names)$status %in% c("classical", NA)))
-}
-
-# The mean chooses, since it counts every user and does not jump.
-find_cheapest_post_quantum <- function(analysis) {
-  rows <- named_differences(analysis, "mix") |>
-    filter(reference == analysis$cells$baseline[costliest_mix(analysis)$cell], !unlike)
-  rows <- rows[is_post_quantum(analysis$cells[rows$cell, ]), ]
-  means <- filter(rows, statistic == "mean", is.finite(added))
-  typical <- filter(rows, statistic == "median", cell %in% means$cell[which.min(means$added)])
-  finding(
-    "cheapest", any(means$cell != costliest_mix(analysis)$cell) && !is.na(typical$added),
-    typical = typical, slowest = filter(rows, statistic == "p95", cell == typical$cell, !is.na(low))
-  )
 }
 
 find_user_round_trips <- function(analysis) {

@@ -8,7 +8,7 @@ count_words <- function(text) {
 
 # One row for each sentence, or each few that belong together, with the kind of its `finding`.
 word_findings <- function(findings, analysis) {
-  wording <- c(cost_wording, subject_wording, run_wording)
+  wording <- c(cost_wording, page_wording, subject_wording, run_wording)
   texts <- map(findings, \(f) wording[[f$kind]](f, analysis))
   tibble(
     text = as.character(unlist(texts)), finding = rep(map_chr(findings, "kind"), lengths(texts))

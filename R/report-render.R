@@ -29,6 +29,7 @@ write_standard_tables <- function(analysis, screen) {
   save <- \(data, name) write_csv_table(data, paste0(output_path("tables", name), ".csv"))
   tables <- list(
     summary = table_summary, tail = table_tail, classic = table_classic, mix = table_mix,
+    bill = table_bill, page = table_page, options = table_options,
     headroom = table_headroom, budget = table_budget, verdict = table_verdict, checks = table_checks
   )
   imap(compact(map(tables, \(table) table(analysis)$data)), save)

@@ -79,6 +79,16 @@ in_setting <- function(row) {
   if (row$setting != "") paste0(" (", row$setting, ")")
 }
 
+# Why a flight with `spare_bytes` and a `limit` waits, to follow a sentence.
+describe_excess <- function(f) {
+  if (isTRUE(f$spare_bytes < 0) && f$limit %in% names(limit_phrases)) {
+    paste(
+      ": the", if (startsWith(f$limit, "client")) "client" else "server", "sends",
+      format_count(-f$spare_bytes), "bytes too many for", limit_phrases[[f$limit]]
+    )
+  }
+}
+
 cost_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
   cost = function(f, analysis) {
     row <- f$typical
@@ -261,13 +271,7 @@ cost_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
       } else {
         paste(format_users(f$users_pct), "of users wait")
       },
-      " an extra round trip",
-      if (isTRUE(f$spare_bytes < 0) && f$limit %in% names(limit_phrases)) {
-        paste(
-          ": the", if (startsWith(f$limit, "client")) "client" else "server", "sends",
-          format_count(-f$spare_bytes), "bytes too many for", limit_phrases[[f$limit]]
-        )
-      }, "."
+      " an extra round trip", describe_excess(f), "."
     )
   },
   remedies = function(f, analysis) {
@@ -303,8 +307,8 @@ cost_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
   },
   cheapest = function(f, analysis) {
     paste0(
-      "The cheapest fully post-quantum handshake is ", quoted(f$typical$subject, analysis), ": it ",
-      describe_change(f$typical, "the median"),
+      "The cheapest fully post-quantum handshake with today's standards is ",
+      quoted(f$typical$subject, analysis), ": it ", describe_change(f$typical, "the median"),
       if (nrow(f$slowest) > 0) paste(", and", describe_change(f$slowest, "the slowest 5%")), "."
     )
   },

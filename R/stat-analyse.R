@@ -42,6 +42,9 @@ analyse <- function(results, metric = lead_metric(results), statistics = builtin
   if (nrow(mixes) > 0) {
     analysis <- with_mixes(analysis, mixes)
     analysis$remedies <- summarise_remedies(analysis)
+    analysis$documents <- compare_documents(analysis, pairs)
+    analysis$options <- rank_options(analysis)
+    analysis$bill <- summarise_bill(analysis, pairs)
   }
 
   analysis$lanes <- compare_lanes(analysis)

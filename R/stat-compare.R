@@ -168,6 +168,15 @@ compare_pairs <- function(analysis, pairs, scope, names = analysis$statistics$st
     relocate(scope)
 }
 
+# The rows for `pairs` of mixes, with other `values` of the samples in place of their times.
+compare_values <- function(analysis, pairs, values, names) {
+  analysis$trials$value <- values
+  statistics <- filter(analysis$statistics, statistic %in% names)
+  analysis[c("metric", "statistics", "patterns", "cache")] <-
+    list("value", statistics, list(), new.env())
+  mutate(compare_pairs(analysis, pairs, "mix"), due_to = NA_character_)
+}
+
 # The same comparisons without the trials of each kind of cause that is not the algorithm's. Only
 # the pairs that have such trials get rows, with the share of each side's connections that they are.
 compare_apart <- function(analysis, pairs, scope) {

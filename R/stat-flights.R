@@ -5,15 +5,24 @@ most_common <- function(values) {
   or_else(names(which.max(table(values))), NA_character_)
 }
 
+resumes <- function(resumed_connections) {
+  resumed <- resumed_connections %in% "1"
+  resumed & !all(resumed)
+}
+
 # One row for each cell, or NULL if the run did not follow its handshakes' flights.
 summarise_flights <- function(analysis) {
   if (!has_values(analysis$trials, "round_trips")) {
     return(NULL)
   }
   measured <- c("round_trips", "flight_bytes", "spare_bytes", "flight_limit")
-  found <- samples_with(analysis, c(measured, "computing_ms", "sending_ms", "handshake_ms")) |>
+  timed <- c("computing_ms", "sending_ms", "handshake_ms")
+  found <- samples_with(analysis, c(measured, timed, "resumed_connections")) |>
+    with_columns("resumed_connections") |>
     filter(!is.na(round_trips)) |>
     group_by(cell) |>
+    # Where only some connections resume, the flights that are described are those of the others.
+    mutate(across(all_of(measured), \(x) replace(x, resumes(resumed_connections), NA))) |>
     summarise(
       n = n(),
       round_trips = known_quantile(as.numeric(round_trips), 0.5),
@@ -45,9 +54,10 @@ mix_headroom <- function(analysis, mixes) {
   flights <- or_else(analysis$flights, analysis$cells["cell"]) |>
     with_columns(c("flight_bytes", "spare_bytes")) |>
     with_columns("limit", NA_character_)
+  full_share <- 1 - coalesce(with_columns(analysis$cells, "resumed_pct")$resumed_pct, 0) / 100
   tightest <- map_int(mixes$cells, \(cells) cells[order(flights$spare_bytes[cells])[1]])
   tibble(
-    extra_round_trip_pct = round(100 * over_users(added > 0, mixes), 6),
+    extra_round_trip_pct = round(100 * over_users((added > 0) * full_share, mixes), 6),
     added_round_trips = map_dbl(mixes$cells, \(cells) max(added[cells])),
     flights[tightest, c("flight_bytes", "spare_bytes", "limit")]
   )

@@ -16,8 +16,9 @@ find_mixes <- function(analysis) {
   swept <- c("run", "host", unlist(map(analysis$runs, setting, "mix_factors")))
   swept <- intersect(analysis$factors$network, swept)
   keys <- ifelse(weighted, key_of(cells, c("result", analysis$factors$arm, swept)), cells$cell)
-  asked <- has_weights(analysis) || is_migration(analysis) ||
-    any(lengths(map(analysis$runs, setting, "budget")) > 0)
+  has <- \(name) any(lengths(map(analysis$runs, setting, name)) > 0)
+  asked <- has("weights") || has("budget") || has("traffic_per_s") || is_migration(analysis) ||
+    has_pages(analysis)
   counted <- asked & !is.na(share)
   members <- unname(split(cells$cell[counted], in_order(keys[counted])))
   first <- map_int(members, 1)

@@ -74,3 +74,11 @@ summarise_remedies <- function(analysis) {
     bind_cols(named(bind_rows(no_estimate[0, ], saved), "saved_mean", "ms"), left) |>
     arrange(mix, extra_round_trip_pct, desc(saved_mean_ms))
 }
+
+# The mix that the answer is about: the costliest that is not another's remedy.
+costliest_mix <- function(analysis) {
+  mixes <- filter(analysis$mixes, !is.na(added_median_ms))
+  plain <- !mixes$mix %in% analysis$remedies$with
+  has_trip <- coalesce(mixes$extra_round_trip_pct > 0, FALSE)
+  mixes[order(!plain, !has_trip, -mixes$added_median_ms)[1], ]
+}

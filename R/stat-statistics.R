@@ -91,7 +91,7 @@ with_waits <- function(analysis, rows, cell) {
   # A long flight can lose as much time to a smaller window as to a timer.
   stalled <- lost & late & !waited_for_timer(analysis, rows) %in% FALSE & trials$status != "failed"
   analysis$stalled <- rep(NA, nrow(analysis$trials))
-  analysis$stalled[rows] <- replace(stalled, is.na(lost), NA)
+  analysis$stalled[rows] <- replace(stalled, is.na(lost) | has_pages(analysis), NA)
 
   baseline_ms <- coalesce(clean_ms, analysis$summary$median_ms)[cells$baseline]
   longer_ms <- signif(baseline_ms + pmax(baseline_ms, least_longer_ms), 2)

@@ -81,12 +81,7 @@ table_of_costs <- function(analysis, scope = "cell", statistics = names(glance_t
   why <- ifelse(analysis$summary$unsupported[arms$cell], "unsupported", "not timed")
   columns[[1]] <- replace(columns[[1]], untimed, why[untimed])
   note <- c(
-    if (!all(is_baseline)) {
-      paste0(
-        "The other rows have what they add to the baseline, with 95% intervals: * matters, ",
-        "? is undecided, and the rest is negligible (within ", describe_margins(analysis), ")."
-      )
-    },
+    if (!all(is_baseline)) describe_marks(analysis),
     if (any(grepl("!", unlist(columns)))) "! is mostly not the algorithm's doing.",
     if (any(columns[[glance_titles[["much_longer"]]]] != "")) {
       "Much longer is over twice the baseline's usual time, and at least 100 ms more."
@@ -95,6 +90,13 @@ table_of_costs <- function(analysis, scope = "cell", statistics = names(glance_t
   )
   names <- paste0(arms$subject, ifelse(is_baseline & !untimed & !all(is_baseline), " takes", ""))
   new_glance(arms$setting, names, bind_cols(columns, more(arms)), note)
+}
+
+describe_marks <- function(analysis) {
+  paste0(
+    "The other rows have what they add to the baseline, with 95% intervals: * matters, ",
+    "? is undecided, and the rest is negligible (within ", describe_margins(analysis), ")."
+  )
 }
 
 describe_margins <- function(analysis) {

@@ -44,10 +44,10 @@ mix_table <- function(analysis, data, ..., labels = 0) {
 }
 
 # An estimate of `rows` with its interval: name_ms, name_low_ms and name_high_ms.
-estimate_text <- function(rows, name, unit = "ms", signed = TRUE, decimals = 1) {
+estimate_text <- function(rows, name, unit = "ms", signed = TRUE, digits = 3) {
   column <- \(part) rows[[paste0(name, part, "_", unit)]]
-  plain <- \(x) format_number(x, decimals = decimals)
-  text <- if (signed) format_signed(column(""), decimals = decimals) else plain(column(""))
+  plain <- \(x) format_number(x, digits, 1)
+  text <- if (signed) format_signed(column(""), digits, 1) else plain(column(""))
   with_interval(text, format_interval(column("_low"), column("_high"), plain))
 }
 
@@ -174,7 +174,8 @@ mix_labels <- function(analysis) {
 #' @describeIn users The parts of what each arm adds to the mean.
 #' @export
 plot_parts <- function(analysis) {
-  if (!has_values(analysis$mixes, "part_loss_ms")) {
+  # The parts are those of one connection.
+  if (!has_values(analysis$mixes, "part_loss_ms") || has_pages(analysis)) {
     return(NULL)
   }
   rows <- mutate(analysis$mixes, name = upwards(mix_labels(analysis))) |>

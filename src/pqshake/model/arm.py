@@ -314,6 +314,12 @@ class Arm(ArmKeys):
 
     def notes(self) -> Iterator[str]:
         """Yield what a reader of the results must be told about the arm."""
+        if self.page and (page := self.loaded_page):
+            yield (
+                f"The page {self.page.name.removesuffix('.har')} has {len(page.requests):,} requests"
+                f" to {page.origins} origins, and {page.body_bytes:,} bytes. Its replay has no DNS,"
+                " no work in the servers' applications and no rendering."
+            )
         yield from self.modelled().values()
         if self.sent_hello == "own":
             yield (

@@ -9,8 +9,9 @@ from pqshake.model.network.route import Route
 HARMLESS = 0.02
 # Overlapping trials start this many times their CPU time apart, so that no queue builds up.
 SPACING = 2.0
-# A page's work is spread thinly over its time, and is mostly the carrying of its packets.
-PAGE_SPACING = 3.0
+# A page's work is spread over its time, and is mostly the carrying of its packets. Pages start this
+# many times their work apart, and further if they are quick, since others' work would show in them.
+_PAGE_SPACING, _QUICK_PAGE_SPACING = 2.3, 30.0
 # With less time on the wire than this, even the scheduler's own work between two bursts would be
 # over the harmless share.
 _LEAST_WIRE_S = 0.04
@@ -36,6 +37,10 @@ class Cost:
     def overlaps_with_itself(self, duration_s: float) -> bool:
         """Say whether two such trials may be awake at once."""
         return self.busy_s <= HARMLESS * duration_s
+
+    def page_turn_s(self, duration_s: float) -> float:
+        """Return how long after such a page the next one may start."""
+        return self.busy_s * (_PAGE_SPACING + _QUICK_PAGE_SPACING * self.busy_s / duration_s)
 
     def can_interleave(self, duration_s: float) -> bool:
         """Say whether such a trial is long enough on the wire for others to compute meanwhile."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pqshake.model.arm import Arm
 from pqshake.model.experiment import Cell
 from pqshake.model.network.route import Route
-from pqshake.planning.cost import PAGE_SPACING, SPACING, Cost
+from pqshake.planning.cost import SPACING, Cost
 
 SET_UP_S = 2.3
 CPU_ROUND_S = 0.1  # for each arm
@@ -69,9 +69,9 @@ def _connections(arm: Arm) -> int:
 
 
 def _busy_s(arm: Arm) -> float:
-    return (arm.spec.rough.trial_ms + _extra_ms(arm)) * _connections(arm) / 1000 + sum(
-        arm.response_sizes
-    ) / 50e6
+    others_ms = (_connections(arm) - 1) * (0.5 + _extra_ms(arm))
+    responses_ms = sum(arm.response_sizes) / (200e3 if arm.page else 50e3)
+    return (arm.spec.rough.trial_ms + _extra_ms(arm) + others_ms + responses_ms) / 1000
 
 
 def warm_up_s(arm: Arm) -> float:
@@ -146,7 +146,7 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
     if route.loss == 1:
         turn_s = _BETWEEN_TURNS_S
     elif arm.page:
-        turn_s = PAGE_SPACING * cost.busy_s
+        turn_s = cost.page_turn_s(clean_s)
     elif cost.overlaps_with_itself(clean_s):
         turn_s = max(SPACING * cost.busy_s, _LEAST_BETWEEN_STARTS_S)
     elif cost.can_interleave(clean_s) and not route.has_trace:

@@ -29,7 +29,7 @@ from pqshake.model.arm import Arm
 from pqshake.model.experiment import Cell
 from pqshake.model.network.model import Network
 from pqshake.planning import estimate
-from pqshake.planning.cost import PAGE_SPACING, Cost
+from pqshake.planning.cost import Cost
 from pqshake.planning.plan import Trial
 
 # A trial counts as asleep after this many times its longest loss-free silence, and a little more.
@@ -107,7 +107,7 @@ class Lanes:
             steady = Cell(arm, _with_only(network, *_STEADY))
             timing = _Timing(steady, cost, cost.duration_s(route), route.jitter_ms / 1000)
             if arm.page:
-                timing.bursts = [Burst(0, PAGE_SPACING * cost.busy_s)]
+                timing.bursts = [Burst(0, cost.page_turn_s(timing.duration_s))]
             lossless = Cell(arm, _with_only(network, *_STEADY, "jitter", "trace"))
             self._timings[place] = self._alike.setdefault(lossless, timing)
         return self._timings[place]
@@ -143,7 +143,7 @@ class Lanes:
         lengths_s = [estimate.cost_of(cell).duration_s(cell.network.route()) for cell in cells]
         starts, clock_s = [], 0.0
         for trial in trials:
-            clock_s += PAGE_SPACING * self._timing(trial.cell).cost.busy_s
+            clock_s += sum(end_s for _, end_s in self._timing(trial.cell).bursts)
             # Arms that are compared must move alike.
             length_s = lengths_s[self._experiment.baseline_of[trial.cell]]
             starts.append((clock_s - _PAGE_LEAD * length_s, trial))

@@ -1,0 +1,56 @@
+# The words for the findings about pages, the bill and the post-quantum options.
+
+describe_option <- function(row, analysis) {
+  about <- c(
+    if (row$is_size_model) "only its size is modelled",
+    if (!is.na(row$clients_need)) paste("clients need", row$clients_need)
+  )
+  paste0(
+    quoted(row$subject, analysis),
+    if (length(about) > 0) paste0(" (", paste(about, collapse = "; "), ")")
+  )
+}
+
+page_wording <- list(
+  page_cost = function(f, analysis) {
+    paste0(
+      "Against ", quoted(f$page$against, analysis), in_setting(f$page), ", ",
+      quoted(f$page$subject, analysis), " ",
+      describe_change(f$document, "the typical user's first document"), judgement(f$document),
+      ". It ", describe_change(f$page, paste("the mean page of", duration(f$page$reference_value))),
+      judgement(f$page), "."
+    )
+  },
+  bill = function(f, analysis) {
+    paste0(
+      "At ", format_plain(f$row$traffic_per_s), " connections a second, ", quoted(f$name, analysis),
+      " costs ", bill_text(f$row, "added", "cores"), " cores and ",
+      bill_text(f$row, "added_sent", "tb"), " TB sent a month."
+    )
+  },
+  plan = function(f, analysis) {
+    paste0(
+      "Plan for ", describe_option(f$row, analysis), ", the smallest of the fastest options.",
+      if (nrow(f$meanwhile) > 0) {
+        paste0(" With today's standards, that is ", describe_option(f$meanwhile, analysis), ".")
+      }
+    )
+  },
+  ranking = function(f, analysis) {
+    needs <- ifelse(is.na(f$rows$clients_need), "", paste0(" (", f$rows$clients_need, ")"))
+    added <- estimate_text(f$rows, "added_restricted_mean", digits = 2)
+    each <- paste0(f$rows$rank, ". ", f$rows$subject, " ", added, needs)
+    paste0(
+      "The fully post-quantum options, by the ms that they add to the mean",
+      if (any(needs != "")) " (and what clients need)", ": ",
+      paste(head(each, 8), collapse = "; "), if (length(each) > 8) "; tables/options.csv has more", "."
+    )
+  },
+  page_round_trip = function(f, analysis) {
+    paste0(
+      "With ", quoted(f$name, analysis), ", ",
+      if (f$users_pct == 100) "every handshake" else paste(format_users(f$users_pct), "of handshakes"),
+      if (f$users_pct == 100) " waits" else " wait", " an extra round trip", describe_excess(f), "."
+    )
+  }
+)
