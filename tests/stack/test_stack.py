@@ -12,7 +12,8 @@ from optional import if_optional
 from pqshake import stack
 from pqshake.commands._main import cli
 from pqshake.common.errors import RunError
-from pqshake.stack.needs import SLOW_FAMILIES
+
+SLOW_FAMILIES = ("sphincs", "mayo", "cross")
 
 
 @pytest.fixture(scope="module")

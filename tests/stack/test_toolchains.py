@@ -33,7 +33,15 @@ def give(tmp_path, monkeypatch):
 
 def test_the_first_run_builds_none_of_the_other_stacks():
     names = {recipe.name for recipe in recipes_for(stack.needs.closure(stack.needs.FIRST_RUN))}
-    assert names == {"openssl", "liboqs", "liboqs-hqc", "oqs-provider", "nginx", "native"}
+    assert names == {
+        "openssl",
+        "liboqs",
+        "liboqs-hqc",
+        "oqs-provider",
+        "nghttp2",
+        "nginx",
+        "native",
+    }
 
 
 def test_the_client_alone_needs_no_server(give):

@@ -38,6 +38,21 @@ def scratch(prefix: str, parent: str | None = None) -> Iterator[Scratch]:
         yield Scratch(folder, janitor.pid)
 
 
+def run(
+    *command: str | Path, cwd: str | Path | None = None, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Run a short command with no input, and keep what it prints. `env` adds to ours."""
+    return subprocess.run(
+        command,
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+
+
 class ToolError(Exception):
     """A command refused its work. The message is the end of what it said."""
 

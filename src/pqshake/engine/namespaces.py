@@ -3,12 +3,12 @@
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 from pqshake.common.errors import RunError
 from pqshake.common.resources import resource
+from pqshake.common.subprocesses import run
 from pqshake.stack import nix, packages
 
 _NAMESPACES = ("--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child")
@@ -29,7 +29,7 @@ def unshare_command() -> list[str]:
     inside = [ip, "link", "set", "lo", "up"] if ip else ["true"]
     for command in [["unshare", *_NAMESPACES], as_user] if os.geteuid() == 0 else [as_user]:
         try:
-            trial = subprocess.run([*command, *inside], capture_output=True, text=True)
+            trial = run(*command, *inside)
         except FileNotFoundError:
             raise RunError("`unshare` is missing; install util-linux") from None
         if trial.returncode == 0:

@@ -9,6 +9,7 @@ import click
 
 from pqshake.common import console
 from pqshake.common.errors import RunError
+from pqshake.common.subprocesses import run
 from pqshake.stack.packages import Package
 
 _SERVICES = (
@@ -54,7 +55,10 @@ def update() -> None:
 
 def install(packages: Sequence[Package]) -> None:
     """Install the packages, never removing another."""
-    names = [next(filter(_available, p.preferred), p.name) for p in packages]
+    names = [
+        next((name for name in p.preferred if run("apt-cache", "madison", name).stdout), p.name)
+        for p in packages
+    ]
     done = _apt_get("install", "--no-install-recommends", "--no-remove", *names)
     if done.returncode != 0:
         raise RunError(
@@ -65,12 +69,6 @@ def install(packages: Sequence[Package]) -> None:
 
 def _can_ask() -> bool:
     return os.isatty(0) and os.isatty(2)
-
-
-def _available(name: str) -> bool:
-    return bool(
-        subprocess.run(["apt-cache", "madison", name], capture_output=True, check=False).stdout
-    )
 
 
 def _apt_get(*arguments: str) -> subprocess.CompletedProcess[str]:

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from pqshake.common.errors import RunError
-from pqshake.common.subprocesses import scratch
+from pqshake.common.subprocesses import run, scratch
 from pqshake.stack import cache
 from pqshake.stack.recipes import Recipe
 
@@ -70,11 +70,11 @@ def _lay_out(recipe: Recipe, archive: Path | None, workspace: Path) -> Path:
         return workspace / "native"
     folder = workspace / "source"
     folder.mkdir()
-    with archive.open("rb") as file:
-        unpack = ["tar", "-xzf", "-", "--strip-components=1", "--no-same-owner"]
-        done = subprocess.run(unpack, stdin=file, cwd=folder, capture_output=True, check=False)
+    done = run(
+        "tar", "-xzf", archive.absolute(), "--strip-components=1", "--no-same-owner", cwd=folder
+    )
     if done.returncode != 0:
-        raise RunError(f"could not unpack {archive}: {done.stderr.decode(errors='replace')[-300:]}")
+        raise RunError(f"could not unpack {archive}: {done.stderr[-300:]}")
     return folder
 
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from functools import partial
 
@@ -34,30 +34,23 @@ class _Steps:
         self,
         title: str,
         work: Callable[[Advance], object],
-        after: Iterable[Future[None] | None],
+        after: Sequence[Future[None] | None],
         total: int | None = None,
     ) -> Future[None]:
-        earlier = [step for step in after if step]
-        self._steps.append(self._pool.submit(self._run, title, work, earlier, total))
+        def run() -> None:
+            for step in filter(None, after):
+                step.result()
+            with self._slots:
+                if self.cancel.is_set():
+                    raise cache.Cancelled
+                self._show(title, work, total)
+
+        self._steps.append(self._pool.submit(run))
         return self._steps[-1]
 
     def finish(self) -> None:
         for step in wait(self._steps, return_when=FIRST_EXCEPTION).done:
             step.result()
-
-    def _run(
-        self,
-        title: str,
-        work: Callable[[Advance], object],
-        earlier: list[Future[None]],
-        total: int | None,
-    ) -> None:
-        for step in earlier:
-            step.result()
-        with self._slots:
-            if self.cancel.is_set():
-                raise cache.Cancelled
-            self._show(title, work, total)
 
     def _show(self, title: str, work: Callable[[Advance], object], total: int | None) -> None:
         if not console.err.is_terminal:

@@ -33,7 +33,6 @@ NEEDS = {
 }
 FIRST_RUN = ("tls", "testbed", "report")
 FOR_TESTS = ("prometheus", "develop", "rust-linters", "examples")
-SLOW_FAMILIES = ("sphincs", "mayo", "cross")
 OTHER_LIBRARIES = ("boringssl", "go", "rustls")
 OPTIONAL_STACKS = ("openssl-3.5", "openssl-4.1", *OTHER_LIBRARIES)
 

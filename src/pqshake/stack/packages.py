@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pqshake.common.errors import RunError
 from pqshake.common.resources import resource
+from pqshake.common.subprocesses import run
 from pqshake.stack.recipes import Recipe
 from pqshake.stack.sources import find_cargo
 from pqshake.stack.toolchains import find_go, find_rust
@@ -162,11 +163,9 @@ def _absent_rust_linters() -> list[str]:
 
 def _rust_variant(folder: Path) -> str:
     """Return what follows "rustc" in the name of its package, such as "-web" or "-1.85"."""
-    if dpkg := shutil.which("dpkg-query"):
-        ask = [dpkg, "--search", str(folder / "rustc")]
-        said = subprocess.run(ask, capture_output=True, text=True, check=False).stdout
-        if owner := re.match(r"rustc([^:]*):", said):
-            return owner[1]
+    said = shutil.which("dpkg-query") and run("dpkg-query", "--search", folder / "rustc").stdout
+    if owner := re.match(r"rustc([^:]*):", said or ""):
+        return owner[1]
     raise RunError(
         f"the Rust in {folder} lacks clippy or rustfmt, and did not come from apt; "
         "add them with `rustup component add clippy rustfmt`"
@@ -192,10 +191,7 @@ def _loads(library: str) -> bool:
 
 
 def _succeeds(*command: str) -> bool:
-    return (
-        shutil.which(command[0]) is not None
-        and subprocess.run(command, capture_output=True, check=False).returncode == 0
-    )
+    return shutil.which(command[0]) is not None and run(*command).returncode == 0
 
 
 def _r_packages(need: str) -> list[str]:

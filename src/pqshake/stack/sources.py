@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 import shutil
-import subprocess
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from pqshake.common.errors import RunError
+from pqshake.common.subprocesses import run
 
 # `cargo info` downloads one crate without its dependencies, and came with this version.
 _OLDEST_CARGO = (1, 82)
@@ -58,18 +59,11 @@ class Source:
         if cargo is None:
             raise RunError(f"downloading {name} needs cargo 1.82 or later; install it")
         # A versioned cargo finds its own rustc only beside its real file.
-        path = f"{os.environ['PATH']}:{Path(cargo).resolve().parent}"
+        path = f"{os.environ['PATH']}:{cargo.resolve().parent}"
         # In a folder with a Cargo.toml, cargo would answer for that project.
         with tempfile.TemporaryDirectory() as empty:
-            done = subprocess.run(
-                [cargo, "info", "--registry", "crates-io", name],
-                cwd=empty,
-                env=os.environ | {"PATH": path},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                check=False,
+            done = run(
+                cargo, "info", "--registry", "crates-io", name, cwd=empty, env={"PATH": path}
             )
         archive = self.downloaded()
         if archive is None:
@@ -80,12 +74,36 @@ class Source:
         return archive
 
 
-def find_cargo() -> str | None:
+def find_cargo() -> Path | None:
     """Return a cargo that is new enough; Ubuntu gives those a name with the version in it."""
-    versioned = sorted(_VERSIONED_CARGOS.glob("cargo-1.*"), reverse=True)
-    for cargo in filter(None, map(shutil.which, ["cargo", *map(str, versioned)])):
-        said = subprocess.run([cargo, "--version"], capture_output=True, check=False).stdout
-        version = re.match(rb"cargo (\d+)\.(\d+)", said)
-        if version and (int(version[1]), int(version[2])) >= _OLDEST_CARGO:
-            return cargo
+    return new_enough("cargo", _VERSIONED_CARGOS.glob("cargo-1.*"), "--version", _OLDEST_CARGO)
+
+
+def new_enough(
+    name: str, others: Iterable[Path], option: str, oldest: tuple[int, int]
+) -> Path | None:
+    """Return the program on PATH, or else the latest of the others, if it has that version."""
+    found = map(shutil.which, [name, *sorted(map(str, others), reverse=True)])
+    for program in (Path(each).absolute() for each in found if each):
+        version = re.search(r"(\d+)\.(\d+)", said(program, option))
+        if version and (int(version[1]), int(version[2])) >= oldest:
+            return program
     return None
+
+
+def said(*command: str | Path) -> str:
+    """Ask a compiler from the root folder, where no project chooses a version of its own."""
+    return run(*command, cwd="/").stdout.strip()
+
+
+def fetch(
+    what: str, *command: str | Path, cwd: str | Path = "/", env: dict[str, str] | None = None
+) -> str:
+    """Run a command that downloads, and return what it prints."""
+    done = run(*command, cwd=cwd, env=env)
+    if done.returncode != 0:
+        raise RunError(
+            f"could not download {what}; check the network and run the command again.\n"
+            + done.stderr.strip()
+        )
+    return done.stdout.strip()

@@ -3,12 +3,12 @@
 import hashlib
 import re
 import shutil
-import subprocess
+from functools import partial
 from pathlib import Path
 
 from pqshake.common.errors import RunError
 from pqshake.stack.installed import Installation
-from pqshake.stack.sources import Pin
+from pqshake.stack.sources import Pin, fetch
 
 PIN = Pin("6.0.1", "212368cbc674fed31f3292210303fff06da8b90acad2d1387375ed855e6879c4")
 
@@ -37,7 +37,8 @@ def download(workspace: Path) -> dict[str, str]:
     """Get the checked archive from the user's own Debian mirror, with lists that are ours alone."""
     folder = workspace / "apt"
     (folder / "lists/partial").mkdir(parents=True)
-    known = _apt_get(folder, "update", "--print-uris") if shutil.which("apt-get") else ""
+    apt_get = partial(fetch, f"strongSwan's source ({_REMEDY})", "apt-get", cwd=folder)
+    known = apt_get("update", "--print-uris") if shutil.which("apt-get") else ""
     if not (mirror := re.search(r"^'(\S+/debian(?:\.list)?)/dists/", known, re.MULTILINE)):
         raise RunError(f"strongSwan's source comes from Debian, which apt does not use; {_REMEDY}")
     (folder / "sources.list").write_text(f"deb-src {mirror[1]} {_SUITE} main\n")
@@ -48,8 +49,8 @@ def download(workspace: Path) -> dict[str, str]:
         "Cache": folder,
     }
     private = [f"-oDir::{name}={path}" for name, path in places.items()]
-    _apt_get(folder, *private, "update")
-    _apt_get(folder, *private, "source", "--download-only", "strongswan")
+    apt_get(*private, "update")
+    apt_get(*private, "source", "--download-only", "strongswan")
     archive = folder / f"strongswan_{PIN.version}.orig.tar.bz2"
     if not archive.exists() or hashlib.sha256(archive.read_bytes()).hexdigest() != PIN.sha256:
         raise RunError(
@@ -57,21 +58,3 @@ def download(workspace: Path) -> dict[str, str]:
             f" {_REMEDY}"
         )
     return {"ARCHIVE": str(archive)}
-
-
-def _apt_get(folder: Path, *arguments: str) -> str:
-    done = subprocess.run(
-        ["apt-get", *arguments],
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        check=False,
-    )
-    if done.returncode != 0:
-        raise RunError(
-            "apt could not download strongSwan's source; check the network and run the command"
-            f" again, or else {_REMEDY}.\n{done.stderr.strip()}"
-        )
-    return done.stdout

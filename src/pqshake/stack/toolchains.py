@@ -6,17 +6,14 @@ get that environment, and never use the network.
 
 import hashlib
 import os
-import re
 import shutil
-import subprocess
 import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 
 from pqshake.common.errors import RunError
 from pqshake.common.resources import resource
 from pqshake.stack import cache
-from pqshake.stack.sources import Pin, Source
+from pqshake.stack.sources import Pin, Source, fetch, new_enough, said
 
 _OLDEST_RUST = (1, 85)
 # From this version on, the go command downloads and checks the version that it is asked for.
@@ -28,18 +25,18 @@ _VERSIONED = Path("/usr/lib")
 
 def find_rust() -> Path | None:
     """Return the folder that holds a new enough rustc and its cargo."""
-    rustc = _new_enough("rustc", "rust-1.*", "--version", _OLDEST_RUST)
+    rustc = new_enough("rustc", _VERSIONED.glob("rust-1.*/bin/rustc"), "--version", _OLDEST_RUST)
     if rustc is None:
         return None
     # rustup's commands only pass on to the real ones, which they find through the environment.
-    folder = Path(_said(rustc, "--print", "sysroot")) / "bin"
+    folder = Path(said(rustc, "--print", "sysroot")) / "bin"
     return next((each for each in (folder, rustc.parent) if (each / "cargo").exists()), None)
 
 
 def rust_version() -> str:
     """Return rustc's version. A Rust library serves only the compiler that built it."""
     folder = find_rust()
-    return _said(folder / "rustc", "--version") if folder else ""
+    return said(folder / "rustc", "--version") if folder else ""
 
 
 def rust_variables() -> dict[str, str]:
@@ -69,7 +66,7 @@ def gather_crates(workspace: Path) -> dict[str, str]:
 def find_go() -> Path | None:
     """Return a go command that can download the pinned version of Go."""
     from_conda = cache.root() / _CONDA_GO / "bin/go"
-    found = _new_enough("go", "go-1.*", "version", _OLDEST_GO)
+    found = new_enough("go", _VERSIONED.glob("go-1.*/bin/go"), "version", _OLDEST_GO)
     return found or (from_conda if from_conda.exists() else None)
 
 
@@ -78,7 +75,7 @@ def _install_go() -> Path:
     if micromamba := shutil.which("micromamba"):
         prefix = cache.root() / _CONDA_GO
         create = [micromamba, "create", "--quiet", "--yes", "--prefix", str(prefix)]
-        _download([*create, "--override-channels", "--channel", "conda-forge", "go-nocgo"], "/", {})
+        fetch("Go", *create, "--override-channels", "--channel", "conda-forge", "go-nocgo")
     if go := find_go():
         return go
     raise RunError(
@@ -95,7 +92,8 @@ def go_pin() -> Pin:
 def go_variables() -> dict[str, str]:
     """Return the variables that give a script the pinned Go, downloading it if need be."""
     go, pin = find_go() or _install_go(), go_pin()
-    root = Path(_download([go, "env", "GOROOT"], "/", {"GOTOOLCHAIN": f"go{pin.version}"}))
+    wanted = {"GOTOOLCHAIN": f"go{pin.version}", "GOWORK": "off"}
+    root = Path(fetch(f"Go {pin.version}", go, "env", "GOROOT", env=wanted))
     found = source_digest(root / "src/crypto")
     if found != pin.sha256:
         raise RunError(
@@ -109,9 +107,8 @@ def go_variables() -> dict[str, str]:
 def gather_go_modules(workspace: Path) -> dict[str, str]:
     """Copy the modules that go.sum pins into the `vendor` folder of a build's workspace."""
     variables = go_variables()
-    _download(
-        [f"{variables['GOROOT']}/bin/go", "mod", "vendor"], workspace / "native/go", variables
-    )
+    go, env = f"{variables['GOROOT']}/bin/go", variables | {"GOWORK": "off"}
+    fetch("the go stack's modules", go, "mod", "vendor", cwd=workspace / "native/go", env=env)
     return variables
 
 
@@ -122,39 +119,3 @@ def source_digest(folder: Path) -> str:
     for name in sorted(name for name in names if name.endswith((".go", ".s"))):
         digest.update(name.encode() + hashlib.sha256((folder / name).read_bytes()).digest())
     return digest.hexdigest()
-
-
-def _download(command: Sequence[str | Path], folder: str | Path, variables: dict[str, str]) -> str:
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        env=os.environ | {"GOWORK": "off"} | variables,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        check=False,
-    )
-    if done.returncode != 0:
-        raise RunError(
-            "what the go stack is built from could not be downloaded; check the network and run "
-            f"the command again.\n{done.stderr.strip()}"
-        )
-    return done.stdout.strip()
-
-
-def _new_enough(name: str, folders: str, option: str, oldest: tuple[int, int]) -> Path | None:
-    versioned = sorted(_VERSIONED.glob(f"{folders}/bin/{name}"), reverse=True)
-    for program in filter(None, map(shutil.which, [name, *map(str, versioned)])):
-        version = re.search(r"(\d+)\.(\d+)", _said(Path(program), option))
-        if version and (int(version[1]), int(version[2])) >= oldest:
-            return Path(program)
-    return None
-
-
-def _said(program: Path, *arguments: str) -> str:
-    # From the root folder, where no project chooses a version of its own.
-    done = subprocess.run(
-        [program, *arguments], cwd="/", capture_output=True, text=True, check=False
-    )
-    return done.stdout.strip()
