@@ -79,5 +79,6 @@ def seeds() -> Iterator[bytes]:
     initial, handshake = b"\xc0" + ids + b"\0\x20" + bytes(32), b"\xe0" + ids + b"\x3c" + bytes(60)
     yield b"".join(_packet(way, initial + handshake + b"\x40" + bytes(30)) for way in (_UP, 0, _UP))
     line = b"CLIENT_RANDOM " + b"ab" * 32 + b" " + b"cd" * 48 + b"\n"
-    secrets = struct.pack("<IIII", 0x0A, 20 + len(line), 0x544C534B, len(line)) + line + bytes(4)
-    yield files.PCAPNG + struct.pack("<II", 28, 0x1A2B3C4D) + bytes(16) + secrets
+    length = struct.pack("<I", 20 + len(line))
+    secrets = b"\x0a\0\0\0" + length + struct.pack("<II", 0x544C534B, len(line)) + line + length
+    yield files.PCAPNG + struct.pack("<II12xI", 28, 0x1A2B3C4D, 28) + secrets

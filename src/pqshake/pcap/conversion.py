@@ -1,4 +1,4 @@
-"""CapturedPacket captures become a results directory."""
+"""Packet captures become a results directory."""
 
 import gc
 from collections.abc import Iterator, Sequence

@@ -9,15 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pqshake.common.errors import InputError
+from pqshake.store.capture import PCAPNG, key_logs_in
 
 DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, struct.error)
 
 _GZIP = b"\x1f\x8b"
 _PCAP = {struct.pack(order + "I", magic) for magic in (0xA1B2C3D4, 0xA1B23C4D) for order in "<>"}
-PCAPNG, _LITTLE_ENDIAN = b"\n\r\r\n", b"\x4d\x3c\x2b\x1a"
-_SECRETS_BLOCK, _TLS_KEY_LOG = 0x0A, 0x544C534B
-_BLOCK_START = 12  # the type, the length and the first word of the body
-_LARGEST_BLOCK = 1 << 30
 
 LARGEST_CAPTURE_BYTES = 10_000_000_000
 LARGEST_UNPACKED_BYTES = 1_000_000_000  # of a gzipped one, whose size shows only by unpacking it
@@ -50,7 +47,7 @@ def embedded_keylogs(capture: Path) -> list[bytes]:
                 )
             _refuse_if_too_large(capture, file)
             if magic == PCAPNG:
-                for keylog in _secret_blocks(file):
+                for keylog in key_logs_in(file):
                     keylogs.append(keylog)
     except DAMAGE:
         pass  # reading the packets reports the damage
@@ -74,16 +71,3 @@ def _refuse_if_too_large(capture: Path, file: io.BufferedIOBase) -> None:
                         "limit for a gzipped capture; unpack it with gunzip first"
                     )
         file.seek(0)
-
-
-def _secret_blocks(file: io.BufferedIOBase) -> Iterator[bytes]:
-    order = "<"
-    while len(start := file.read(_BLOCK_START)) == _BLOCK_START:
-        if start.startswith(PCAPNG):
-            order = "<" if start.endswith(_LITTLE_ENDIAN) else ">"
-        kind, length, first_word = struct.unpack(order + "III", start)
-        if not _BLOCK_START <= length <= _LARGEST_BLOCK:
-            return
-        body = file.read(length - _BLOCK_START)
-        if (kind, first_word) == (_SECRETS_BLOCK, _TLS_KEY_LOG):
-            yield body[4 : 4 + struct.unpack_from(order + "I", body)[0]]

@@ -26,7 +26,7 @@ class QuicPacket(NamedTuple):
     has_token: bool = False
 
 
-_LONG_HEADER, _FIXED_BIT = 0x80, 0x40
+_LONG_HEADER = 0x80
 QUIC_V2 = bytes.fromhex("6b3343cf")
 # The versions that are read, with the salt of their Initial keys. 0xff0000NN is draft NN.
 QUIC_SALTS = {

@@ -60,6 +60,15 @@ class Observation:
         """Note that the capture does not show how the connection fared, so that it has no row."""
         self.status, self.missing = UNSEEN, missing
 
+    def stop_short(self, stage: str, closed: Mark | None, verb: str = "closed") -> None:
+        """Note that it got no further than `stage`, and which end closed it, if either did."""
+        if closed is None:
+            self.stop("timeout", f"nothing more was captured {stage}")
+        elif closed.up:
+            self.stop("timeout", f"the client gave up {stage}", closed)
+        else:
+            self.stop("failed", f"the server {verb} the connection {stage}", closed)
+
     def stop(self, status: str, error: str, mark: Mark | None = None) -> None:
         """Note that the connection did not finish."""
         self.status, self.error = status, error

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pqshake.diagnosis.timeline import ETHERNET_HEADER
-from pqshake.pcap.files import DAMAGE, PCAPNG, opened
+from pqshake.pcap.files import DAMAGE, opened
 from pqshake.pcap.tshark import Tshark, TsharkError
-from pqshake.store.capture import Label
+from pqshake.store.capture import PCAPNG, Label
 
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
 

@@ -209,18 +209,13 @@ class QuicConversation:
         if self._has_moved():
             self.seen.missing = self.seen.missing or notes.MOVED
         close = next((p for p in self.packets if _CLOSE & {*p.numbers("quic.frame_type")}), None)
-        if close is None:
-            # An end that really waits sends a probe, or at least acknowledges.
-            answer = next((packet for packet in self.packets if not packet.up), None)
-            if answer and not self.seen.label and "handshake" not in self.seen.marks:
-                rtt_ns = answer.time_ns - self.seen.first_ns
-                if self.seen.duration_ns < 2 * rtt_ns + _SOONEST_PROBE_NS:
-                    self.seen.missing = self.seen.missing or notes.FILTERED
-            self.seen.stop("timeout", f"nothing more was captured {stage}")
-        elif close.up:
-            self.seen.stop("timeout", f"the client gave up {stage}", mark(close))
-        else:
-            self.seen.stop("failed", f"the server closed the connection {stage}", mark(close))
+        # An end that really waits sends a probe, or at least acknowledges.
+        answer = next((packet for packet in self.packets if not packet.up), None)
+        if answer and not (close or self.seen.label or "handshake" in self.seen.marks):
+            rtt_ns = answer.time_ns - self.seen.first_ns
+            if self.seen.duration_ns < 2 * rtt_ns + _SOONEST_PROBE_NS:
+                self.seen.missing = self.seen.missing or notes.FILTERED
+        self.seen.stop_short(stage, mark(close) if close else None)
 
 
 def _stream_frames(packet: Unit) -> Iterator[_StreamFrame]:

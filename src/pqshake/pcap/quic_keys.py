@@ -4,8 +4,10 @@ Their headers look alike. But all Initial packets of a connection are protected 
 from the ID in its first one (RFC 9001, section 5.2), so only a first one opens with its own ID.
 """
 
+import hmac
+
 from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives import hashes, hmac
+from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
@@ -27,9 +29,8 @@ def opens_connection(initial: QuicPacket) -> bool:
     header, protected = bytearray(initial.data[:start]), initial.data[start:]
     if len(protected) < _SAMPLE.stop:
         return False
-    extract = hmac.HMAC(QUIC_SALTS[version], hashes.SHA256())
-    extract.update(initial.destination_id)
-    secret = _expand(extract.finalize(), "client in", 32)
+    extracted = hmac.digest(QUIC_SALTS[version], initial.destination_id, "sha256")
+    secret = _expand(extracted, "client in", 32)
     prefix = "quicv2" if version == QUIC_V2 else "quic"
     masking = Cipher(algorithms.AES(_expand(secret, f"{prefix} hp", 16)), modes.ECB())
     mask = masking.encryptor().update(protected[_SAMPLE])

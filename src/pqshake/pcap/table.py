@@ -10,6 +10,7 @@ from pqshake import __version__
 from pqshake.model import causes
 from pqshake.pcap.connection import NEAR_NS, Connection
 from pqshake.pcap.reader import Capture
+from pqshake.store.results import as_text
 
 Row = dict[str, object]
 _Arm = dict[str, str]
@@ -108,7 +109,7 @@ def _seen_arm(each: Connection) -> _Arm:
     # A run's trial keeps its cell, however little of that its packets show.
     planned = {"tls_version": "1.3", "mode": "full", **each.label.arm} if each.label else {}
     planned["protocol"] = each.protocol  # the run's own name for it may become `run_protocol`
-    return {factor: _as_text(planned.get(factor, value)) for factor, value in seen.items()}
+    return {factor: as_text(planned.get(factor, value)) for factor, value in seen.items()}
 
 
 def _arms(connections: Sequence[Connection]) -> tuple[list[_Arm], int]:
@@ -185,18 +186,13 @@ def _label_factors(
         if column in taken:
             continue
         for row, label in zip(rows, labels, strict=True):
-            row[column] = _as_text(label.get(key, ""))
+            row[column] = as_text(label.get(key, ""))
         if keep_constants or _varies(rows, column, [*known, *added]):
             added.append(column)
         else:
             for row in rows:
                 del row[column]
     return added
-
-
-def _as_text(value: str) -> str:
-    """A capture can come from anyone, and a spreadsheet must not take a cell for a formula."""
-    return f"'{value}" if value.startswith(("=", "+", "-", "@")) else value
 
 
 def _arm_factors(rows: Sequence[Row]) -> list[str]:

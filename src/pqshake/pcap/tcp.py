@@ -102,12 +102,7 @@ def skip_to_tls(tcp: Tcp, seen: Observation) -> bool:
 
 def explain_stop(tcp: Tcp, seen: Observation, stage: str) -> None:
     """Say how a connection ended that got no further than `stage`."""
-    if tcp.closed is None:
-        seen.stop("timeout", f"nothing more was captured {stage}")
-    elif tcp.closed.up:
-        seen.stop("timeout", f"the client gave up {stage}", tcp.closed)
-    elif tcp.syn and not tcp.syn_ack:
+    if tcp.closed and not tcp.closed.up and tcp.syn and not tcp.syn_ack:
         seen.stop("failed", "the server refused the connection", tcp.closed)
     else:
-        verb = "reset" if tcp.reset else "closed"
-        seen.stop("failed", f"the server {verb} the connection {stage}", tcp.closed)
+        seen.stop_short(stage, tcp.closed, "reset" if tcp.reset else "closed")

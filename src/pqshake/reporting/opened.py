@@ -12,6 +12,7 @@ from pqshake.common.errors import InputError, suggest
 from pqshake.importing.trials import readable_trials
 from pqshake.store import record, results
 from pqshake.store.report_files import REPORT_FILE
+from pqshake.store.results import as_written
 from pqshake.store.schema import RunRecord
 
 Value = str | int | float | bool | None
@@ -97,10 +98,5 @@ def _typed(rows: Iterable[Mapping[str, str]]) -> Table:
 def _reader(column: str, texts: set[str]) -> Callable[[str], Value]:
     texts = set(filter(None, texts))
     fitting = (read for form, read in _READERS if all(map(form.fullmatch, texts)))
-    read = _text if column in _TEXT_COLUMNS else next(fitting, _text)
+    read = as_written if column in _TEXT_COLUMNS else next(fitting, as_written)
     return float if read is int and column.endswith(("_ms", "_s", "_pct")) else read
-
-
-def _text(text: str) -> str:
-    """Take off the quotation mark that keeps a spreadsheet from reading a formula."""
-    return text[1:] if text[:2] in ("'=", "'+", "'-", "'@") else text

@@ -22,12 +22,14 @@ from pqshake.model import protocols
 from pqshake.stack import cache, nix
 from pqshake.store import record, report_files
 from pqshake.store.report_files import REPORT_FILE
-from pqshake.store.results import TRIALS_FILE, writing
+from pqshake.store.results import TRIALS_FILE, refuse_unwritable, writing
 
 _MOST_CORES = 4  # for drawing; each takes memory, and a report has only a dozen figures
 
 # R must read UTF-8 and write decimal points whatever the user's locale.
 _R_ENVIRONMENT = {"LC_ALL": "C.UTF-8", "LANGUAGE": "en", "TZ": "UTC"}
+# The user's own packages were compiled for the system's R, and can crash the one from Nix.
+_NO_USER_LIBRARY = {"R_LIBS": "", "R_LIBS_USER": os.devnull, "R_ENVIRON_USER": os.devnull}
 
 
 def render(results: Sequence[Path], out: Path | None = None, template: Path | None = None) -> Path:
@@ -41,7 +43,7 @@ def render(results: Sequence[Path], out: Path | None = None, template: Path | No
     if out is None:
         stamp = datetime.now().astimezone().strftime("%Y%m%d-%H%M%S")
         out = results[0] if len(results) == 1 else Path("results", f"comparison-{stamp}")
-    _check_out(out)
+    refuse_unwritable(out)
 
     with subprocesses.scratch("pqshake-report-") as place:
         scratch = place.folder
@@ -73,14 +75,6 @@ def render(results: Sequence[Path], out: Path | None = None, template: Path | No
             )
         report_files.publish(scratch / "out", out)
     return out / REPORT_FILE
-
-
-def _check_out(out: Path) -> None:
-    existing = next(path for path in (out, *out.absolute().parents) if path.exists())
-    if not existing.is_dir():
-        raise InputError(f"{existing} is a file; give --out a directory")
-    if not os.access(existing, os.W_OK):
-        raise InputError(f"cannot write to {existing}; give --out a directory that you can")
 
 
 def timeline_figure(packets: Path, title: str, stem: Path) -> Path:
@@ -115,17 +109,6 @@ def _for_r(path: Path, scratch: Path) -> str:
         return str(stand_in)
 
 
-def _r_environment() -> dict[str, str]:
-    # The user's own packages were compiled for the system's R, and can crash the one from Nix.
-    isolated = {"R_LIBS": "", "R_LIBS_USER": os.devnull, "R_ENVIRON_USER": os.devnull}
-    return {
-        **os.environ,
-        **_R_ENVIRONMENT,
-        **(isolated if nix.in_use() else {}),
-        "PQSHAKE_CACHE": str(cache.root()),
-    }
-
-
 def _run_r(place: subprocesses.Scratch, **task: object) -> _Failure | None:
     """Have R write `out` in a scratch folder, and return why that failed, if it did."""
     scratch = place.folder
@@ -138,13 +121,14 @@ def _run_r(place: subprocesses.Scratch, **task: object) -> _Failure | None:
         "error_file": str(error_file),
     }
     (scratch / "request.json").write_text(json.dumps(request), encoding="ascii")
+    own = {
+        "PQSHAKE_CACHE": str(cache.root()),
+        "PQSHAKE_REQUEST": str(scratch / "request.json"),
+        "TMPDIR": str(scratch),
+    }
     finished = subprocess.run(
         [rscript, "--no-init-file", resource("reports") / "render.R"],
-        env={
-            **_r_environment(),
-            "PQSHAKE_REQUEST": str(scratch / "request.json"),
-            "TMPDIR": str(scratch),
-        },
+        env=os.environ | _R_ENVIRONMENT | (_NO_USER_LIBRARY if nix.in_use() else {}) | own,
         cwd=scratch,
         process_group=place.process_group,
         stdin=subprocess.DEVNULL,

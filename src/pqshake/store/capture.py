@@ -5,13 +5,15 @@ import re
 import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from io import BufferedIOBase
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 CAPTURE_FILE = "capture.pcapng"
 KEYS_FILE = "capture.keys"
 
+PCAPNG, _LITTLE_ENDIAN = b"\n\r\r\n", b"\x4d\x3c\x2b\x1a"  # how a section starts
 _PACKET_BLOCK, _SECRETS_BLOCK = 0x06, 0x0A
 _TLS_KEY_LOG = 0x544C534B
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 12, 1 << 30
@@ -120,16 +122,27 @@ def _whole_lines(path: Path) -> bytes:
     return data[: data.rfind(b"\n") + 1]
 
 
-def _blocks(file: BinaryIO) -> Iterator[bytes]:
+def _blocks(file: BufferedIOBase) -> Iterator[bytes]:
     """Yield the blocks up to the first that is torn. Each ends with its length again."""
-    while len(head := file.read(8)) == 8:
-        length = struct.unpack("<II", head)[1]
+    order = "<"
+    while len(head := file.read(_SMALLEST_BLOCK)) == _SMALLEST_BLOCK:
+        if head.startswith(PCAPNG):
+            order = "<" if head.endswith(_LITTLE_ENDIAN) else ">"
+        length = struct.unpack_from(order + "I", head, 4)[0]
         if not _SMALLEST_BLOCK <= length <= _LARGEST_BLOCK:
             return
-        block = head + file.read(length - 8)
-        if len(block) != length or block[-4:] != head[4:]:
+        block = head + file.read(length - _SMALLEST_BLOCK)
+        if len(block) != length or block[-4:] != head[4:8]:
             return
         yield block
+
+
+def key_logs_in(file: BufferedIOBase) -> Iterator[bytes]:
+    """Yield the secrets that are stored in any pcapng file."""
+    orders = {struct.pack(order + "II", _SECRETS_BLOCK, _TLS_KEY_LOG): order for order in "<>"}
+    for block in _blocks(file):
+        if order := orders.get(block[:4] + block[8:12]):
+            yield block[16 : 16 + struct.unpack_from(order + "I", block, 12)[0]]
 
 
 def _end_of_earlier_drafts(capture: Path, first_packet: bytes) -> int:
