@@ -37,7 +37,7 @@ def test_a_time_that_no_row_has_fails_none_of_them(imported):
     assert outcomes(rows) == [("ok", 2, None), ("ok", 3, None)]
 
 
-@pytest.mark.parametrize(("flags", "second"), [("01", "timeout"), ("11", "ok"), ("99", "ok")])
+@pytest.mark.parametrize(("flags", "second"), [("01", "timeout"), ("99", "ok")])
 def test_a_column_called_timeout_is_an_outcome_or_else_the_limit(imported, flags, second):
     _, rows = imported(table("kem,timeout,time_ms", [("x25519", flag, 5) for flag in flags]))
     assert [row["status"] for row in rows] == ["ok", second]
@@ -85,8 +85,35 @@ def test_several_named_columns_are_groups(imported):
     ],
 )
 def test_another_quantity_beside_the_algorithms_is_no_group(imported, extra):
-    _, rows = imported(f"x25519,{extra},sikep434,ours\n2.5,200,3.5,4.5\n2.6,200,3.6,4.6\n")
-    assert list(dict.fromkeys(row["group"] for row in rows)) == ["x25519", "sikep434", "ours"]
+    _, rows = imported(f"x25519,{extra},sikep434\n2.5,200,3.5\n2.6,200,3.6\n")
+    assert list(dict.fromkeys(row["group"] for row in rows)) == ["x25519", "sikep434"]
+
+
+@pytest.mark.parametrize(
+    ("option", "groups"),
+    [("column.handshake_ms=x25519,ours", ["x25519", "ours"]), ("column.ignore=ours", ["x25519"])],
+)
+def test_an_unknown_name_beside_the_algorithms_is_asked_about(imported, option, groups):
+    text = "x25519,ours\n2.5,4.5\n"
+    with pytest.raises(InputError, match=f"--set {option}"):
+        imported(text)
+    assert [row["group"] for row in imported(text, option)[1]] == groups
+
+
+def test_a_latency_beside_another_time_is_not_taken_for_the_handshakes(imported):
+    text = "kem,latency_ms,secure_ms\n" + "x25519,10,43.5\nx25519,50,203.5\n" * 2
+    with pytest.raises(InputError, match="It may be 'latency_ms', 'secure_ms'"):
+        imported(text)
+    _, rows = imported(text, "column.handshake_ms=secure_ms")
+    assert (rows[1]["handshake_ms"], rows[1]["condition"]) == (203.5, "latency_ms 50")
+
+
+def test_a_timeout_that_is_always_1_is_asked_about(imported):
+    text = "kem,timeout,time_ms\nx25519,1,5\nx25519,1,5\n"
+    with pytest.raises(InputError, match=r"--set column\.ignore=timeout.*column\.status"):
+        imported(text)
+    for option, status in (("column.ignore=timeout", "ok"), ("column.status=timeout", "timeout")):
+        assert [row["status"] for row in imported(text, option)[1]] == [status] * 2
 
 
 @pytest.mark.parametrize("setting", ["rtt_ms", "concurrency"])

@@ -12,7 +12,6 @@ from pqshake.importing.options import (
     Columns,
     ImportOptions,
     Timings,
-    as_text,
     known_name,
     read_settings,
 )
@@ -104,7 +103,7 @@ def _keep_files_apart(files: dict[Path, Timings]) -> list[str]:
     stems_differ = len({path.stem for path in files}) == len(files)
     for path, timings in files.items():
         for row in timings.rows:
-            row["file"] = as_text(path.stem if stems_differ else str(path))
+            row["file"] = results.as_text(path.stem if stems_differ else str(path))
     return [
         "The files hold the same cells, so each is shown by itself. To give each its own factors,"
         " import them one by one with --set, and report them together."
@@ -132,13 +131,8 @@ def _design(rows: list[Columns], settings: ImportOptions) -> dict[str, Any]:
                 f" {suggest(str(value), present)}"
             )
     default = {}
-    for factor in (
-        "auth",
-        "protocol",
-        "stack",
-        "signature",
-        "group",
-    ):  # the last in which arms differ
+    # The last factor in which arms differ decides.
+    for factor in ("auth", "protocol", "stack", "signature", "group"):
         if len(values := [*dict.fromkeys(arm[factor] for arm in arms if arm.get(factor))]) > 1:
             default = {factor: next((e for e in values if e in ("x25519", "ed25519")), values[0])}
     return {

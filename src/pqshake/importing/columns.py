@@ -100,7 +100,10 @@ class Table:
             self._name(role, names)
         is_said = bool(self.of("handshake_ms")) or "handshake_ms" in options.columns
         for column in self.of("vague"):
-            column.role = "" if is_said else "handshake_ms"
+            # Beside another time, `latency` may as well be the network's.
+            has_rival = any(each.unit in TIME_UNITS for each in self.of(""))
+            is_unsure = has_rival and words.is_setting(column.heading)
+            column.role = "" if is_said or is_unsure else "handshake_ms"
 
     def _name(self, role: str, names: str) -> None:
         """Give a role to the columns that `--set column.…` names, in place of any that had it."""

@@ -8,8 +8,9 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from pqshake.common.errors import InputError
 from pqshake.importing import words
-from pqshake.importing.options import FACTORS, Columns, ImportOptions, Timings, as_text
+from pqshake.importing.options import FACTORS, Columns, ImportOptions, Timings
 from pqshake.importing.sheet import plain_text
+from pqshake.store.results import as_text
 
 _Seconds = Annotated[float, Field(ge=0, lt=1e9)]
 

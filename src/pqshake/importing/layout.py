@@ -85,7 +85,7 @@ def _summarises(column: Column, times: list[Column]) -> bool:
 
 
 def _choose_groups(table: Table) -> None:
-    """Take each column that is named after an algorithm, and those that are written like one."""
+    """Take each column that is named after an algorithm, and ask about those written like one."""
     filled = [each for each in table.of("") if any(each.cells)]
     numeric = [each for each in filled if each.numbers and not each.counts_rows]
     sure = [e for e in filled if e.numbers and words.is_like_an_algorithm(e.name)]
@@ -98,9 +98,11 @@ def _choose_groups(table: Table) -> None:
 
     alike = [e for e in numeric if form(e) == form(sure[0]) and not words.is_quantity(e.name)]
     taken = [each for each in filled if each in sure or each in alike]
-    if unnamed := [each for each in taken if is_number(each.heading)]:
-        option = table.option("ignore", *unnamed)
-        table.questions.append(f"{quoted(unnamed)} names no group; name it, or add {option}")
+    if unsure := [each for each in alike if each not in sure]:
+        table.questions.append(
+            f"{quoted(unsure)} may be a group or another quantity. For a group, add"
+            f" {table.option('handshake_ms', *taken)}; otherwise {table.option('ignore', *unsure)}"
+        )
     # The merged layout's spacers are empty and have a number for a heading.
     if empty := [e for e in table.of("") if e not in filled and not is_number(e.heading)]:
         table.note(f"no attempts under {quoted(empty)}.")

@@ -10,6 +10,7 @@ from pqshake.model import algorithms, units
 from pqshake.model.factors import reason
 from pqshake.model.network import loss
 from pqshake.model.options import Options
+from pqshake.store.results import as_text
 
 Columns = dict[str, object]
 
@@ -30,11 +31,6 @@ class Timings:
 
     rows: list[Columns]
     notes: list[str]
-
-
-def as_text(text: str) -> str:
-    """Return text that a spreadsheet will not run as a formula when it opens trials.csv."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
 
 
 @cache

@@ -42,6 +42,12 @@ def read(table: Table) -> list[str]:
         is_limit = column.role == "timeout" and all(column.cells) and min(column.numbers or [0]) > 0
         if not column.is_named and (is_limit or not all(n.is_integer() for n in column.numbers)):
             column.role = ""
+            if {*column.numbers} == {1}:
+                table.questions.append(
+                    f"'{column.heading}' is always 1. If that is the limit, add"
+                    f" {table.option('ignore', column)}; if every attempt timed out, name it under"
+                    " column.status"
+                )
     columns = [table.read(each, partial(_outcome, table)) for each in table.of(*OUTCOMES)]
     rows = zip([""] * len(table.lines), *columns, strict=True)
     said = [min(row, key=("timeout", "failed", "ok", "").index) for row in rows]

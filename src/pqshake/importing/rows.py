@@ -18,9 +18,9 @@ from pqshake.importing.options import (
     ImportOptions,
     Timings,
     algorithm_columns,
-    as_text,
 )
 from pqshake.importing.sheet import FAILURES, TIMEOUTS, Sheet
+from pqshake.store.results import as_text
 
 _MOST_CONDITIONS = 50
 _MOST_LEVELS = 1000
