@@ -100,8 +100,9 @@ def assert_sound(found, groups):
 
 def test_a_sound_server_passes_and_its_chain_is_ready_for_a_migration(files):
     with toy(files, "good") as address:
-        done = pqshake("check", address, "--ca", files.certificate)
-    assert done.returncode == 0, done.stderr
+        as_in_the_shell = stack.ensure(["tls"]).env()
+        done = pqshake("check", address, "--ca", files.certificate, env=as_in_the_shell)
+    assert (done.returncode, "error" in done.stderr) == (0, False), done.stderr
     assert f"{address} takes post-quantum key exchange" in done.stdout
     assert f"it chooses {HYBRID}, with no HelloRetryRequest" in done.stdout
     program, run, experiment, option, setting = shlex.split(done.stdout.splitlines()[-1])

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import os
 import pkgutil
 import sys
 
@@ -47,6 +48,10 @@ def main() -> None:
     """Run the command line and exit with its status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack a title's letters
+    # `pqshake shell` and `nix develop` set these for the measured OpenSSL. The one inside
+    # cryptography would load the provider too, and complain. Our programs are each given their own.
+    if os.access(f"{os.environ.get('OPENSSL_MODULES')}/oqsprovider.so", os.F_OK):
+        os.environ.pop("OPENSSL_CONF", None)
     try:
         plugins.load()
         status = cli.main(prog_name="pqshake", standalone_mode=False)
