@@ -26,9 +26,13 @@ GRID = settings(
 QUIET = {"stderr": subprocess.DEVNULL}
 
 
-@pytest.fixture
-def workers(tmp_path):
-    """A scheduler's address, a client of it, and the scheduler and its two workers by name."""
+@pytest.fixture(scope="module")
+def workers(tmp_path_factory):
+    """A scheduler's address, a client of it, and the scheduler and its two workers by name.
+
+    They are slow to start, so one test kills a worker, and the next the scheduler.
+    """
+    folder = tmp_path_factory.mktemp("workers")
     address = f"tcp://127.0.0.1:{free_port()}"
     local = ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
     with ExitStack() as running:
@@ -37,7 +41,7 @@ def workers(tmp_path):
         options = [address, "--host=127.0.0.1", "--no-nanny", "--nthreads=1", *local]
         processes |= {
             name: running.enter_context(
-                started(*DASK, "worker", *options, f"--name={name}", cwd=tmp_path, **QUIET)
+                started(*DASK, "worker", *options, f"--name={name}", cwd=folder, **QUIET)
             )
             for name in ("one", "two")
         }
@@ -92,3 +96,4 @@ def test_a_worker_with_another_stack_is_refused():
 def test_a_wrong_address_is_bad_input(tmp_path):
     done = pqshake("run", "loss", "--cluster", "tcp://127.0.0.1:no-port", cwd=tmp_path)
     assert (done.returncode, "no Dask scheduler answers" in done.stderr) == (2, True)
+    assert "Traceback" not in done.stderr

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pqshake import stack
-from pqshake.check import diagnosis
+from pqshake.check.diagnosis import Examination
 from pqshake.check.findings import Findings
 from pqshake.check.probe import Prober
 from pqshake.common.errors import InputError
@@ -26,6 +26,6 @@ def check(server: str, ca: Path | None = None) -> Findings:
 
     async def examine() -> Findings:
         async with loopback_site(installed, deadline_ms=0) as site:
-            return await site.processes.guard(diagnosis.examine(Prober(site, target, address)))
+            return await site.processes.guard(Examination(Prober(site, target, address)).run())
 
     return asyncio.run(examine())

@@ -34,12 +34,9 @@ _REPEAT_EXTRA_MS = 1200  # so that a repeat outlasts the 1 s timer of a lost SYN
 _MOST_SEARCH_STEPS = 26  # enough to start again after one failure by chance
 
 
-async def examine(prober: Prober) -> Findings:
-    """Make all the connections of a check."""
-    return await _Examination(prober).run()
+class Examination:
+    """All the connections of one check."""
 
-
-class _Examination:
     def __init__(self, prober: Prober) -> None:
         self._prober = prober
         self._wait_ms = _FIRST_WAIT_MS

@@ -23,7 +23,7 @@ _PAUSE_MS = 50  # a longer silence gets a line of its own
     "--out", type=click.Path(path_type=Path), help="For its files [default: RESULTS/explain]."
 )
 @_options.as_json
-def command(directory: Path, number: int, out: Path | None, as_json: bool = False) -> None:
+def command(directory: Path, number: int, out: Path | None, as_json: bool) -> None:
     """Replay one trial from its seed, and show where its time went."""
     with _output.document(as_json) as document:
         found = api.explain(directory, number, out=out)

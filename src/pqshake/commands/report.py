@@ -27,7 +27,7 @@ from pqshake.common.resources import resource
 )
 @_options.as_json
 def command(
-    results: tuple[Path, ...], out: Path | None, template: Path | None, as_json: bool = False
+    results: tuple[Path, ...], out: Path | None, template: Path | None, as_json: bool
 ) -> None:
     """Render the report of a results directory, or compare several."""
     with _output.document(as_json) as document:

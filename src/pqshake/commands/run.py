@@ -37,7 +37,7 @@ def command(
     overrides: tuple[str, ...],
     dry_run: bool,
     no_report: bool,
-    as_json: bool = False,
+    as_json: bool,
     **options: Any,
 ) -> None:
     """Run an experiment, by its built-in name or its path, or repeat a results directory."""

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from distributed import Client, KilledWorker, as_completed
+from distributed.comm import resolve_address
 
 from pqshake import __version__, stack
 from pqshake.common import console, machine
@@ -23,6 +24,7 @@ from pqshake.engine import controller, plugins
 from pqshake.engine.controller import Recorder
 from pqshake.engine.events import Event
 from pqshake.engine.job import Job
+from pqshake.engine.providers import provider_for
 from pqshake.model.experiment import restore
 from pqshake.store import record
 from pqshake.store.schema import Facts
@@ -52,6 +54,7 @@ def connect(address: str) -> Iterator[Client]:
     # It logs a traceback for each lost connection, which is reported as one sentence here.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
+        resolve_address(address)  # a Client that cannot read it takes 20 s to close
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
@@ -106,7 +109,7 @@ def work_on(task: Task) -> tuple[dict[str, object], Events]:
     )
     events: Events = []
     with _whole_machine():
-        controller.perform(job, lambda *event: events.append(cast(Event, event)))
+        provider_for(experiment).perform(job, lambda *event: events.append(cast(Event, event)))
     return machine.describe(), events
 
 

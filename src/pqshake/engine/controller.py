@@ -9,7 +9,6 @@ from pqshake.common import console
 from pqshake.common.errors import RunError
 from pqshake.drivers.programs.code import digests
 from pqshake.engine import stored
-from pqshake.engine.events import Emit
 from pqshake.engine.job import Job
 from pqshake.engine.ledger import Ledger
 from pqshake.engine.progress import RunProgress
@@ -44,7 +43,7 @@ class Recorder:
     ledger: Ledger
     progress: RunProgress
     on_row: Callable[[Row], None] | None
-    provider: Provider | None = None  # if not the one that the experiment asks for
+    provider: Provider
 
     def job(
         self, networks: Sequence[Network], blocks: Container[int], capture: Draft | None = None
@@ -82,15 +81,9 @@ class Recorder:
         self.progress.advance(value if kind == "skipped" else 0)
 
 
-def perform(job: Job, emit: Emit) -> None:
-    """Do a job on this machine."""
-    provider_for(job.experiment).perform(job, emit)
-
-
 def on_this_machine(recorder: Recorder, *, capture: bool = False) -> None:
     """Run all that is left here, one testbed after another."""
     directory, plan = recorder.directory, recorder.plan
-    provider = recorder.provider or provider_for(plan.experiment)
     draft = Draft.within(directory)
 
     def keep_draft() -> None:
@@ -105,7 +98,7 @@ def on_this_machine(recorder: Recorder, *, capture: bool = False) -> None:
         job = recorder.job(networks, plan.block_numbers, draft if capture else None)
         try:
             if job.cells:
-                provider.perform(job, recorder.take)
+                recorder.provider.perform(job, recorder.take)
         finally:
             keep_draft()
 
@@ -134,16 +127,10 @@ def new_record(plan: Plan, stack: Installation, provider: Provider) -> RunRecord
 
 
 def record_to_go_on_with(
-    plan: Plan,
-    stack: Installation,
-    directory: Path,
-    provider: Provider | None = None,
-    *,
-    extends: bool = False,
+    plan: Plan, stack: Installation, directory: Path, provider: Provider, *, extends: bool = False
 ) -> RunRecord:
     """Return a directory's record if it is of the same run, or a new one. Nothing is written."""
-    fresh = new_record(plan, stack, provider or provider_for(plan.experiment))
-    run = record.continued(directory, fresh, extends=extends)
+    run = record.continued(directory, new_record(plan, stack, provider), extends=extends)
     if "solos" not in run["design"]:
         rows = results.read_rows(directory) if (directory / results.TRIALS_FILE).exists() else ()
         run["design"]["solos"] = upgrade.solos(plan, run["design"].get("planned_trials", 0), rows)

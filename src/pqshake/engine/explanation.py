@@ -37,7 +37,7 @@ class Explanation:
     figure: Path
 
 
-def explain(directory: Path, number: int, out: Path | None = None) -> Explanation:
+def explain(directory: Path, number: int, out: Path | None) -> Explanation:
     """Replay a stored trial, and write its capture, its packets and their figure."""
     experiment, trial, original = replay.find_trial(directory, number)
     needs = controller.needs(replace(experiment, cells=[experiment.cells[trial.cell]]))

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
@@ -181,7 +181,22 @@ def _accepted(request: Request) -> Iterator[tuple[Work, OnRow]]:
         results.refuse_unwritable(Path("results"))
     for note in (*request.experiment.notes, *patterns.notes(request.experiment)):
         console.warn(note)
-    with _watched(request) as on_row, _workplace(request) as work:
+    on_row: OnRow = None
+    work: Work = partial(controller.on_this_machine, capture=request.capture)
+    with ExitStack() as held:
+        if request.metrics:
+            from pqshake.engine import metrics
+
+            where = metrics.address(request.metrics)
+            on_row = held.enter_context(metrics.serving(where, request.plan))
+        if request.cluster:
+            if not find_spec("distributed"):
+                raise InputError(
+                    "--cluster needs Dask; install pqshake with its extra, '.[cluster]'"
+                )
+            from pqshake.engine import cluster
+
+            work = partial(cluster.on_cluster, held.enter_context(cluster.connect(request.cluster)))
         yield work, on_row
 
 
@@ -203,27 +218,6 @@ def check_same_run(request: Request, out: Path, *, extends: bool = False) -> Non
     if not built:
         fresh["stack"] = record.read(out).get("stack", {})
     record.continued(out, fresh, extends=extends)
-
-
-def _watched(request: Request) -> AbstractContextManager[OnRow]:
-    if not request.metrics:
-        return nullcontext()
-    from pqshake.engine import metrics
-
-    return metrics.serving(metrics.address(request.metrics), request.plan)
-
-
-@contextmanager
-def _workplace(request: Request) -> Iterator[Work]:
-    if not request.cluster:
-        yield partial(controller.on_this_machine, capture=request.capture)
-        return
-    if not find_spec("distributed"):
-        raise InputError("--cluster needs Dask; install pqshake with its extra, '.[cluster]'")
-    from pqshake.engine import cluster
-
-    with cluster.connect(request.cluster) as client:
-        yield partial(cluster.on_cluster, client)
 
 
 def _say_how_to_resume(directory: Path) -> None:

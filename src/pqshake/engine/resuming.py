@@ -83,7 +83,7 @@ class Resumption:
             if self._changes:
                 built = stack.ensure(begun.provider.needs(begun.experiment))
                 run = controller.record_to_go_on_with(
-                    begun.plan, built, self._directory, extends=True
+                    begun.plan, built, self._directory, begun.provider, extends=True
                 )
                 self._add_extension(run)
             else:

@@ -79,9 +79,9 @@ class ProbedPath:
         """Return settings for the testbed's links in which all others are clear."""
         return [link if each == edge else Link() for each in range(len(self.links))]
 
-    async def keep_only(self, *keys: str, seed: int = 0) -> None:
+    async def keep_only(self, *keys: str) -> None:
         """Set the links to these of their settings, so that each is measured by itself."""
-        await self.bed.links.share([link.only(*keys) for link in self.links], seed)
+        await self.bed.links.share([link.only(*keys) for link in self.links])
 
     async def train(self, direction: str, count: int, **options: Any) -> probe.Train:
         """Send datagrams up or down."""
