@@ -1,5 +1,6 @@
 import csv
 import html
+import os
 import random
 import re
 import shutil
@@ -17,6 +18,7 @@ from runs import ROOT, environment, pqshake
 
 TIMINGS = ROOT.parent / "shared/data/tls-quic-timings"
 MARKUP = "=<b>é</b> `r 1+1` \\input{x} 5% [bold]"
+TITLE = f'{MARKUP} src="data:,quantiles"'  # which ends like the place of a figure
 
 
 def table(folder, name):
@@ -43,15 +45,17 @@ def template(folder, code):
 
 @pytest.fixture(scope="module")
 def rendered(tmp_path_factory):
-    """One report, from an awkward path, in another locale, after a trip through a spreadsheet."""
+    """One report: on one core, from an awkward path, in another locale, after a spreadsheet."""
     folder = small_results(
-        tmp_path_factory.mktemp("report") / "mes résultats 5%d", f"title={MARKUP}"
+        tmp_path_factory.mktemp("report") / "mes résultats 5%d", f"title={TITLE}"
     )
     with (folder / "trials.csv").open(encoding="utf-8") as file:
         rows = [[re.sub(r"(\d)\.(\d)", r"\1,\2", cell) for cell in row] for row in csv.reader(file)]
     with (folder / "trials.csv").open("w", encoding="utf-8-sig") as file:
         csv.writer(file, delimiter=";").writerows([rows[0], *reversed(rows[1:])])
-    done = pqshake("report", folder, env={"LC_ALL": "de_DE.ISO-8859-1", "PYTHONUTF8": "1"})
+    one_core = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+    locale = {"LC_ALL": "de_DE.ISO-8859-1", "PYTHONUTF8": "1"}
+    done = pqshake("report", folder, prefix=one_core, env=locale)
     assert done.returncode == 0, done.stderr
     return folder, done.stdout
 
@@ -88,19 +92,19 @@ def test_users_text_stays_text_in_html_latex_and_csv(rendered):
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert "<b>" not in page
     for element in ("title", "h1"):
-        assert html.unescape(re.search(f"<{element}>(.*?)</", page, re.S)[1]) == MARKUP
+        assert html.unescape(re.search(f"<{element}>(.*?)</", page, re.S)[1]) == TITLE
     latex = (folder / "tables/summary.tex").read_text(encoding="utf-8")
     assert r"\textbackslash{}input\{x\} 5\%" in latex
     assert table(folder, "summary")[1]["group"] == f"'{MARKUP}"
 
 
-def test_figures_drawn_beside_the_page_give_the_page_that_one_process_gives(tmp_path, monkeypatch):
-    folder, pages = small_results(tmp_path / "results", 'title= src="data:,quantiles"'), []
-    for cores in ({0}, {0, 1, 2}):
-        monkeypatch.setattr(report.os, "sched_getaffinity", lambda _, cores=cores: cores)
-        pages.append(report.render([folder], out=tmp_path / str(len(cores))).read_text("utf-8"))
-    assert pages[0] == pages[1]
-    assert pages[1].count('src="data:image/png') == len(list(tmp_path.glob("3/figures/*.pdf"))) > 2
+def test_figures_drawn_beside_the_page_give_the_page_that_one_process_gives(
+    rendered, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(report.os, "sched_getaffinity", lambda _: {0, 1, 2})
+    page = report.render([rendered[0]], out=tmp_path).read_text("utf-8")
+    assert page == (rendered[0] / "report.html").read_text("utf-8")
+    assert page.count('src="data:image/png') == len(list(tmp_path.glob("figures/*.pdf"))) > 2
 
 
 def test_an_own_template_replaces_the_stale_files_of_the_report_and_no_others(rendered, tmp_path):
