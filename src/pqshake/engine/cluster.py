@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from distributed import Client, KilledWorker, as_completed
-from distributed.comm import resolve_address
+from distributed.comm.addressing import resolve_address
 
 from pqshake import __version__, stack
 from pqshake.common import console, machine
