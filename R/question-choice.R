@@ -39,7 +39,7 @@ questions <- function() {
       conclusion = c(find_hangs, find_page_costs, find_bill, find_plan),
       also = c(find_ranking, find_page_round_trips, find_user_cpu, find_lost_trials),
       notes = c(find_weights),
-      table = table_of_pages, beside = \(analysis) plot_waterfall(analysis, 3.2)
+      table = table_of_pages, beside = \(analysis) plot_waterfall(analysis, 2.9)
     ),
     users = list(
       applies = function(analysis) {

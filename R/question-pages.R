@@ -48,12 +48,16 @@ find_cheapest_post_quantum <- function(analysis) {
   )
 }
 
-# Why a page is slower: its handshakes' extra round trip, as counted in the first connection.
+# The handshakes' extra round trip, and how much of the first one's delay the document makes up.
 find_page_round_trips <- function(analysis) {
   chosen <- costliest_mix(analysis)
+  typical <- \(rows) filter(rows, mix == chosen$mix, statistic == "median")
+  handshake <- typical(analysis$first_handshakes)
+  document <- typical(analysis$documents)
   finding(
     "page_round_trip", chosen$extra_round_trip_pct > 0,
     name = mix_names(analysis)[chosen$mix], users_pct = chosen$extra_round_trip_pct,
-    spare_bytes = chosen$spare_bytes, limit = chosen$limit
+    spare_bytes = chosen$spare_bytes, limit = chosen$limit, handshake = handshake,
+    made_up_ms = if (isTRUE(document$high < handshake$low)) handshake$added - document$added
   )
 }

@@ -23,25 +23,24 @@ page_wording <- list(
   },
   bill = function(f, analysis) {
     paste0(
-      "At ", format_plain(f$row$traffic_per_s), " connections a second, ", quoted(f$name, analysis),
-      " costs ", bill_text(f$row, "added", "cores"), " cores and ",
+      "At ", sub("[.]0+$", "", format_number(f$row$traffic_per_s)), " connections a second, ",
+      quoted(f$name, analysis), " means ", bill_text(f$row, "added", "cores"), " cores and ",
       bill_text(f$row, "added_sent", "tb"), " TB sent a month."
     )
   },
   plan = function(f, analysis) {
     paste0(
-      "Plan for ", describe_option(f$row, analysis), ", the smallest of the fastest options.",
+      "Plan for ", describe_option(f$row, analysis), ": it sends least, and no option is shown to be much faster.",
       if (nrow(f$meanwhile) > 0) {
-        paste0(" With today's standards, that is ", describe_option(f$meanwhile, analysis), ".")
+        paste0(" With today's standards, choose ", describe_option(f$meanwhile, analysis), ".")
       }
     )
   },
   ranking = function(f, analysis) {
     needs <- ifelse(is.na(f$rows$clients_need), "", paste0(" (", f$rows$clients_need, ")"))
-    added <- estimate_text(f$rows, "added_restricted_mean", digits = 2)
-    each <- paste0(f$rows$rank, ". ", f$rows$subject, " ", added, needs)
+    each <- paste0(f$rows$rank, ". ", f$rows$subject, needs)
     paste0(
-      "The fully post-quantum options, by the ms that they add to the mean",
+      "The fully post-quantum options, ranked by the mean",
       if (any(needs != "")) " (and what clients need)", ": ",
       paste(head(each, 8), collapse = "; "), if (length(each) > 8) "; tables/options.csv has more", "."
     )
@@ -50,7 +49,13 @@ page_wording <- list(
     paste0(
       "With ", quoted(f$name, analysis), ", ",
       if (f$users_pct == 100) "every handshake" else paste(format_users(f$users_pct), "of handshakes"),
-      if (f$users_pct == 100) " waits" else " wait", " an extra round trip", describe_excess(f), "."
+      if (f$users_pct == 100) " waits" else " wait", " an extra round trip", describe_excess(f), ".",
+      if (!is.null(f$made_up_ms)) {
+        paste0(
+          " That ", describe_change(f$handshake, "the first handshake"), ". The document makes up ",
+          format_brief(f$made_up_ms), " ms, since a larger handshake leaves a wider window."
+        )
+      }
     )
   }
 )

@@ -42,7 +42,8 @@ analyse <- function(results, metric = lead_metric(results), statistics = builtin
   if (nrow(mixes) > 0) {
     analysis <- with_mixes(analysis, mixes)
     analysis$remedies <- summarise_remedies(analysis)
-    analysis$documents <- compare_documents(analysis, pairs)
+    analysis$documents <- compare_in_page(analysis, pairs, "document_ms")
+    analysis$first_handshakes <- compare_in_page(analysis, pairs, "handshake_ms")
     analysis$options <- rank_options(analysis)
     analysis$bill <- summarise_bill(analysis, pairs)
   }

@@ -2,10 +2,10 @@
 
 document_statistics <- c("median", "mean", "p95")
 
-# Rows of the comparison for the time to the first document, or NULL.
-compare_documents <- function(analysis, pairs) {
+# Rows of the comparison for a time of a page's first connection, or NULL.
+compare_in_page <- function(analysis, pairs, column) {
   if (has_pages(analysis) && nrow(pairs) > 0) {
-    compare_values(analysis, pairs, analysis$trials$document_ms, document_statistics)
+    compare_values(analysis, pairs, analysis$trials[[column]], document_statistics)
   }
 }
 

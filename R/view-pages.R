@@ -34,11 +34,12 @@ table_of_pages <- function(analysis) {
     if (name == "p95") own[is.na(theirs$low)] <- no_value
     ifelse(is_baseline, own, difference_text(rows[match(arms$mix, rows$mix), ]))
   }
-  users <- c(typical = "median", `slowest 5%` = "p95")
-  times <- \(rows, title) setNames(map(users, column, rows = rows), paste0(title, names(users)))
+  users <- c(`typical user` = "median", `slowest 5%` = "p95")
+  times <- \(rows, of, title) setNames(map(of, column, rows = rows), paste0(title, names(of)))
   columns <- bind_cols(
-    times(analysis$documents, "First document (ms): "),
-    times(analysis$comparison, "Whole page (ms): "), bill_columns(analysis, arms)
+    times(analysis$documents, users, "First document (ms): "),
+    times(analysis$comparison, c(users, mean = "mean"), "Whole page (ms): "),
+    bill_columns(analysis, arms)
   )
   note <- c(describe_marks(analysis), shown_rows(nrow(arms), nrow(all), "page"))
   new_glance(arms$setting, paste0(arms$subject, ifelse(is_baseline, " takes", "")), columns, note)
@@ -107,7 +108,7 @@ plot_waterfall <- function(analysis, width = figure_width) {
   }
   rows <- filter(all, origin <= most_origins) |>
     mutate(name = factor(cell, pair, analysis$cells$name[pair]))
-  parts <- c("Connecting and handshake", "Requests and responses")
+  parts <- c("Handshake", "Responses")
   bars <- bind_rows(
     transmute(rows, name, origin, part = parts[1], from = start_ms, to = secure_ms),
     transmute(rows, name, origin, part = parts[2], from = secure_ms, to = end_ms)
@@ -115,7 +116,7 @@ plot_waterfall <- function(analysis, width = figure_width) {
   plot <- ggplot(bars, aes(xmin = from, xmax = to, ymin = origin - 0.4, ymax = origin + 0.4)) +
     geom_rect(aes(fill = part)) +
     facet_wrap(vars(name), ncol = 1) +
-    scale_fill_manual(values = setNames(part_colours[c(4, 1)], parts), guide = guide_legend(ncol = 1)) +
+    scale_fill_manual(values = setNames(part_colours[c(4, 1)], parts), guide = legend_of(parts)) +
     linear_scale("x", "Time from the first packet (ms)", 5) +
     scale_y_reverse("Origin", breaks = \(limits) unique(round(pretty(c(1, max(rows$origin)))))[-1]) +
     theme_report()

@@ -44,10 +44,10 @@ mix_table <- function(analysis, data, ..., labels = 0) {
 }
 
 # An estimate of `rows` with its interval: name_ms, name_low_ms and name_high_ms.
-estimate_text <- function(rows, name, unit = "ms", signed = TRUE, digits = 3) {
+estimate_text <- function(rows, name, unit = "ms", signed = TRUE) {
   column <- \(part) rows[[paste0(name, part, "_", unit)]]
-  plain <- \(x) format_number(x, digits, 1)
-  text <- if (signed) format_signed(column(""), digits, 1) else plain(column(""))
+  plain <- \(x) format_number(x, decimals = 1)
+  text <- if (signed) format_signed(column(""), decimals = 1) else plain(column(""))
   with_interval(text, format_interval(column("_low"), column("_high"), plain))
 }
 

@@ -104,9 +104,9 @@ async def measure(site: Site, arm: Arm, pair: Pair) -> dict[str, object]:
         return classify(arm)
     client_ms, server_ms = zip(*spent, strict=True)
     # The median of two kinds of handshake would be the cost of one of them.
-    typical = statistics.mean if arm.resumed else statistics.median
+    typical = statistics.mean if arm.resumed_pct else statistics.median
     is_openssl = stacks.spec(arm.client_spec.library).is_openssl
-    has_primitives = arm.stack and is_openssl and not (arm.provider or arm.resumed)
+    has_primitives = arm.stack and is_openssl and not (arm.provider or arm.resumed_pct)
     return {
         **classify(arm),
         "client_cpu_ms": round(typical(client_ms), 4),

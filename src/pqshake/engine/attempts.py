@@ -159,7 +159,7 @@ class TrialRunner:
         page, chooses_port = path.page, driver.chooses_port(cell.arm)
         any_port = chooses_port or page is not None
         own_port = next(self._page_ports) if page else port
-        resumes = cell.arm.resumed and trial.role != "warmup"
+        resumes = cell.arm.resumed_pct and trial.role != "warmup"
         if is_lent := any_port or network.teaches_hosts:
             source, destination = await bed.trial_addresses.take(client, server, network.transport)
         attempt = Attempt(

@@ -62,7 +62,7 @@ class Arm(ArmKeys):
                 raise ValueError(f"unknown algorithm '{name}'; give its case the `provider` too")
         if self.page and self.response:
             raise ValueError("a `page` has its own responses; leave `response` out")
-        if self.resumed and self.mode != "full":
+        if self.resumed_pct and self.mode != "full":
             raise ValueError("`resumed` mixes full and resumed handshakes; leave `mode` out")
         implied = {**own_chain.implied_keys(self), **self._from_operation(), **self._from_stacks()}
         if self.page and "protocol" not in self.model_fields_set:
@@ -135,7 +135,7 @@ class Arm(ArmKeys):
             "issuer": self.issuer,
             "response_bytes": self.response,
             "page": har.label(self.page) if self.page else "",
-            "resumed_pct": self.resumed,
+            "resumed_pct": self.resumed_pct,
             "mode": self.mode,
             "hello": self.sent_hello,
             "scts": self.scts,
@@ -245,24 +245,31 @@ class Arm(ArmKeys):
         return self.mode in ("resume", "early-data")
 
     @property
+    def resumed_pct(self) -> float:
+        """The share of its connections that resume, where the others do not."""
+        return float(self.resumed.removesuffix("%"))
+
+    @property
     def resuming(self) -> Self:
         """The arm whose handshake its share of `resumed` connections makes."""
-        return self.model_copy(update={"mode": "resume", "resumed": 0.0})
+        return self.model_copy(update={"mode": "resume", "resumed": "0%"})
 
     @property
     def handshakes(self) -> list[Self]:
         """An arm for each kind of handshake that it makes. One that resumes is the last."""
-        return [self, self.resuming] if self.resumed else [self]
+        return [self, self.resuming] if self.resumed_pct else [self]
 
     @property
     def takes_tickets(self) -> bool:
         """Whether its server must issue session tickets."""
-        return self.resumes or self.resumed > 0
+        return self.resumes or self.resumed_pct > 0
 
     def draw_resumed(self, seed: int, page: Page | None) -> list[bool]:
         """Return whether each connection of a trial resumes. Only the seed decides which do."""
         random = Random(f"{seed} resumed")
-        return [100 * random.random() < self.resumed for _ in range(page.origins if page else 1)]
+        return [
+            100 * random.random() < self.resumed_pct for _ in range(page.origins if page else 1)
+        ]
 
     @property
     def loaded_page(self) -> Page | None:
@@ -316,9 +323,9 @@ class Arm(ArmKeys):
         """Yield what a reader of the results must be told about the arm."""
         if self.page and (page := self.loaded_page):
             yield (
-                f"The page {self.page.name.removesuffix('.har')} has {len(page.requests):,} requests"
-                f" to {page.origins} origins, and {page.body_bytes:,} bytes. Its replay has no DNS,"
-                " no work in the servers' applications and no rendering."
+                f"The page {self.page.stem} has {len(page.requests):,} requests to {page.origins}"
+                f" origins, and {page.body_bytes:,} bytes. Its replay has no DNS, no work in the"
+                " servers' applications and no rendering."
             )
         yield from self.modelled().values()
         if self.sent_hello == "own":

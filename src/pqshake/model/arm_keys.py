@@ -99,6 +99,10 @@ def _hello(value: object) -> str:
     return f"{units.within(units.size_bytes(text), 1, _LARGEST_HELLO_BYTES, 'B'):.0f}B"
 
 
+def _share(value: object) -> str:
+    return f"{units.number(units.percent(value))}%"
+
+
 def _scts(value: object) -> int:
     return units.whole(value, 0, _MOST_SCTS)
 
@@ -192,15 +196,14 @@ class ArmKeys(BaseModel):
         ),
     ] = None
     resumed: Annotated[
-        float,
-        BeforeValidator(units.percent),
+        str,
+        BeforeValidator(_share),
         Key(
             "The share of connections that [resume a session](pages.md#resumed-connections). They"
             " are the same ones in every arm.",
             example='"40%"',
-            default='`"0%"`',
         ),
-    ] = 0.0
+    ] = "0%"
     mode: Annotated[
         str,
         _one_of("full", "retry", "resume", "early-data"),

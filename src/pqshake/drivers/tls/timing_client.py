@@ -106,7 +106,7 @@ class TimingClient(Client):
 
         async def connect() -> Outcome:
             # Evenly spread, so that a few connections have the arm's share of resumed ones.
-            number, share = next(numbers), arm.resumed / 100
+            number, share = next(numbers), arm.resumed_pct / 100
             resumes = int((number + 1) * share) > int(number * share)
             attempt = replace(loopback, resumed=[resumes])
             return self.outcome(attempt.handshakes[0], await self.ask_inside(client, attempt, port))
