@@ -77,7 +77,7 @@ def test_a_run_outlives_every_kind_of_death_and_has_each_trial_once(tmp_path):
         "ovs-vswitchd": "Open vSwitch",
         "pqshake-tls-cli": "the timing client",
     }
-    if os.geteuid() and Run(out).record["testbed"]["switch"] == "bridge":
+    if Run(out).record["testbed"]["switch"] == "bridge":
         del deaths["ovs-vswitchd"]
     for name, called in deaths.items():
         status, stderr = interrupted(out, kill_one(name))

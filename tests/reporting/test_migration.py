@@ -32,8 +32,9 @@ def test_a_chain_without_its_key_gets_the_whole_answer_and_is_called_a_model(gua
     assert "bytes too many for the initial congestion window" in answer
     assert "aising initcwnd to 20 removes" in answer
     assert "cheapest fully post-quantum handshake" in answer
+    assert "Merkle standalone model (Merkle certificates)" in answer
     assert "fullchain.pem is modelled" in answer
-    assert len(document["headroom"]) == len(mix) == 8
+    assert len(document["headroom"]) == len(mix) == 10
 
 
 def test_a_budget_that_is_not_met_gives_status_3_even_without_a_report(guarded):

@@ -68,7 +68,7 @@ def observe(client, server):
         for data in sent:
             sender.sendto(data, receiver.getsockname())
         found["reassembled"] = [receiver.recv(3000) for _ in sent] == sent
-        # Their lengths and places. Open vSwitch may change their order.
+        # Their lengths and places. A switch may change their order.
         found["fragments"] = sorted(struct.unpack_from("!H2xH", p, 2) for p in heard(at_server, 17))
 
         with (

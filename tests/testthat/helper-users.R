@@ -45,7 +45,10 @@ analysed_users <- function(samples = 400, weights = user_weights, budget = NULL,
     mutate(server_cpu_ms = round * work_ms * (1 + (work_ms > 1) * (-1)^round / 20), work_ms = NULL)
   design <- c(design, list(
     baseline = list(group = NULL, label = "today"), report = "migration", weights = weights,
-    arm_factors = c("label", "initcwnd", "compression"), network_factors = "preset", budget = budget
+    network_factors = "preset", budget = budget
   ))
-  analysed(change(trials), design = compact(design), cpu_rounds = rounds, ...)
+  trials <- change(trials)
+  factors <- c("label", "initcwnd", "compression", "resumed_pct")
+  design$arm_factors <- intersect(factors, names(trials))
+  analysed(trials, design = compact(design), cpu_rounds = rounds, ...)
 }

@@ -17,7 +17,18 @@ from pqshake.reporting import budget, terminal
 Document = dict[str, object]
 
 # Those of the report's tables that answer the question, where the run has them.
-_TABLES = ("verdict", "summary", "tail", "mix", "headroom", "budget", "checks")
+_TABLES = (
+    "verdict",
+    "summary",
+    "tail",
+    "mix",
+    "headroom",
+    "options",
+    "page",
+    "bill",
+    "budget",
+    "checks",
+)
 
 
 @contextmanager

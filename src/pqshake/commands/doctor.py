@@ -64,8 +64,8 @@ def _network() -> Iterator[Finding]:
     yield _judge(
         "tun",
         _works("ip", "tuntap", "add", "mode", "tap"),
-        "Open vSwitch and OpenVPN can run",
-        "unusable: the switch will be a Linux bridge, and OpenVPN cannot run; try sudo",
+        "OpenVPN can run",
+        "unusable: OpenVPN cannot run; try sudo",
     )
     yield _judge(
         "netem",

@@ -141,6 +141,10 @@ async def _build(
         processes.on_path.append(emulator.process)
     realtime = [tools.make_realtime(process.pid, _PRIORITY) for process in processes.on_path]
     rootless = Path("/proc/self/uid_map").read_text().split()[2] == "1"
+    if rootless and kind == "bridge":
+        notes.append(
+            "The switches are Linux bridges, because Open vSwitch's module is out of reach."
+        )
     clients, servers = _size(networks)
     return Testbed(
         net=net,
