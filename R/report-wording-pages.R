@@ -30,7 +30,8 @@ page_wording <- list(
   },
   plan = function(f, analysis) {
     paste0(
-      "Plan for ", describe_option(f$row, analysis), ": it sends least, and no option is shown to be much faster.",
+      "Plan for ", describe_option(f$row, analysis),
+      ": it sends least, and no option is shown to be much faster.",
       if (nrow(f$meanwhile) > 0) {
         paste0(" With today's standards, choose ", describe_option(f$meanwhile, analysis), ".")
       }
@@ -42,14 +43,14 @@ page_wording <- list(
     paste0(
       "The fully post-quantum options, ranked by the mean",
       if (any(needs != "")) " (and what clients need)", ": ",
-      paste(head(each, 8), collapse = "; "), if (length(each) > 8) "; tables/options.csv has more", "."
+      paste(head(each, 8), collapse = "; "),
+      if (length(each) > 8) "; tables/options.csv has more", "."
     )
   },
   page_round_trip = function(f, analysis) {
     paste0(
-      "With ", quoted(f$name, analysis), ", ",
-      if (f$users_pct == 100) "every handshake" else paste(format_users(f$users_pct), "of handshakes"),
-      if (f$users_pct == 100) " waits" else " wait", " an extra round trip", describe_excess(f), ".",
+      "With ", quoted(f$name, analysis), ", ", format_users(f$users_pct),
+      " of handshakes wait an extra round trip", describe_excess(f), ".",
       if (!is.null(f$made_up_ms)) {
         paste0(
           " That ", describe_change(f$handshake, "the first handshake"), ". The document makes up ",

@@ -5,8 +5,9 @@ most_common <- function(values) {
   or_else(names(which.max(table(values))), NA_character_)
 }
 
-resumes <- function(resumed_connections) {
-  resumed <- resumed_connections %in% "1"
+# Which of a cell's trials resume their first connection, if only some do.
+resumes <- function(resumed_connections, negotiated_signature) {
+  resumed <- !is.na(resumed_connections) & is.na(negotiated_signature)
   resumed & !all(resumed)
 }
 
@@ -17,12 +18,14 @@ summarise_flights <- function(analysis) {
   }
   measured <- c("round_trips", "flight_bytes", "spare_bytes", "flight_limit")
   timed <- c("computing_ms", "sending_ms", "handshake_ms")
-  found <- samples_with(analysis, c(measured, timed, "resumed_connections")) |>
-    with_columns("resumed_connections") |>
+  of_resuming <- c("resumed_connections", "negotiated_signature")
+  found <- samples_with(analysis, c(measured, timed, of_resuming)) |>
+    with_columns(of_resuming) |>
     filter(!is.na(round_trips)) |>
     group_by(cell) |>
     # Where only some connections resume, the flights that are described are those of the others.
-    mutate(across(all_of(measured), \(x) replace(x, resumes(resumed_connections), NA))) |>
+    mutate(resumed = resumes(resumed_connections, negotiated_signature)) |>
+    mutate(across(all_of(measured), \(x) replace(x, resumed, NA))) |>
     summarise(
       n = n(),
       round_trips = known_quantile(as.numeric(round_trips), 0.5),

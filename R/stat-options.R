@@ -19,6 +19,11 @@ statuses_used <- function(cells) {
   map(used, \(names) look_up_algorithms(names)$status)
 }
 
+# Whether a quantum computer could break none of those algorithms.
+is_post_quantum <- function(cells) {
+  map_lgl(statuses_used(cells), \(statuses) !any(statuses %in% c("classical", NA)))
+}
+
 # What the experiment says that each cell's clients need, or NA.
 clients_need <- function(analysis) {
   for (index in seq_along(analysis$runs)) {
@@ -51,11 +56,13 @@ rank_options <- function(analysis) {
       runs_today = !is_size_model & map_lgl(used, \(x) all(x %in% c("deployed", "standardised")))
     ) |>
     filter(
-      !map_lgl(used, \(x) any(x %in% c("classical", NA))), !analysis$cells$unlike[cell],
+      is_post_quantum(.env$cells), !analysis$cells$unlike[cell],
       is.finite(added_restricted_mean_ms)
     ) |>
     arrange(baseline, added_restricted_mean_ms)
-  chosen <- \(among) unlist(map(split(among, among$baseline), option_to_choose, analysis = analysis))
+  chosen <- function(among) {
+    unlist(map(split(among, among$baseline), option_to_choose, analysis = analysis))
+  }
   options |>
     transmute(
       mix, baseline, rank = stats::ave(mix, baseline, FUN = seq_along), clients_need, is_size_model,

@@ -13,7 +13,8 @@ bill_text <- function(bill, name, unit) {
 bill_columns <- function(analysis, mixes) {
   if (!is.null(analysis$bill)) {
     bill <- analysis$bill[match(mixes$mix, analysis$bill$mix), ]
-    cores <- analysis$bill$baseline_cores[match(mixes$mix, analysis$mixes$baseline[analysis$bill$mix])]
+    baselines <- analysis$mixes$baseline[analysis$bill$mix]
+    cores <- analysis$bill$baseline_cores[match(mixes$mix, baselines)]
     own <- \(text, value = "") ifelse(mixes$cell == mixes$reference, value, text)
     tibble(
       `The bill: cores` = own(bill_text(bill, "added", "cores"), format_brief(cores)),
@@ -118,7 +119,7 @@ plot_waterfall <- function(analysis, width = figure_width) {
     facet_wrap(vars(name), ncol = 1) +
     scale_fill_manual(values = setNames(part_colours[c(4, 1)], parts), guide = legend_of(parts)) +
     linear_scale("x", "Time from the first packet (ms)", 5) +
-    scale_y_reverse("Origin", breaks = \(limits) unique(round(pretty(c(1, max(rows$origin)))))[-1]) +
+    scale_y_reverse("Origin", breaks = \(limits) unique(round(pretty(limits)))) +
     theme_report()
   network <- if (nlevels(analysis$cells$network) > 1) paste(" on", analysis$cells$network[cell])
   note <- c(

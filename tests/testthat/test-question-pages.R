@@ -64,7 +64,8 @@ test_that("the option to plan for sends least of those that are not shown to be 
 
 test_that("the first screen has both times for both kinds of user, the bill and the plan", {
   expect_equal(kinds_in(pages), c("page_cost", "bill", "plan"))
-  expect_length(grep("^(First document|Whole page|The bill)", names(table_of_pages(pages)$shown)), 7)
+  titles <- names(table_of_pages(pages)$shown)
+  expect_length(grep("^(First document|Whole page|The bill)", titles), 7)
   expect_equal(found(pages, "page_round_trip")[[1]]$made_up_ms, 20, tolerance = 0.05)
   expect_equal(nrow(plot_waterfall(pages)$data), 2 * 2 * 2)
   expect_wording(pages)
@@ -74,6 +75,7 @@ test_that("only the connections that do not resume are said to wait an extra rou
   mixed <- analysed_users(change = function(trials) {
     resumes <- trials$index %% 10 < 7
     trials$round_trips[resumes & !is.na(trials$round_trips)] <- 2
+    trials$negotiated_signature <- replace(trials$signature, resumes, NA)
     mutate(trials, resumed_pct = 70, resumed_connections = as.numeric(resumes))
   })
   expect_equal(costliest_mix(mixed)$extra_round_trip_pct, 30)
