@@ -144,5 +144,5 @@ def test_an_openssh_that_is_too_old_is_refused_with_the_remedy(tmp_path, monkeyp
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("PQSHAKE_CACHE", str(tmp_path / "cache"))
-    with pytest.raises(RunError, match=r"9\.9 or later.*OpenSSH_9\.2p1.*micromamba"):
+    with pytest.raises(RunError, match=r"10\.3 or later.*OpenSSH_9\.2p1.*micromamba"):
         openssh.ensure()

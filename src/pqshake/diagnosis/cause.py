@@ -14,6 +14,8 @@ from pqshake.model.causes import Kind
 
 _ENOUGH, _NEARLY_ALL = 0.4, 0.8  # of the excess: for one cause, and for all of them together
 TCP_ACK_TIMER_MS = 35  # 40 ms, in whole ticks
+_WHOLE_ACK_TIMER_MS = 40
+_NAGLE_WITH_TIMER = f"{Kind.NAGLE.label} and a {Kind.DELAYED_ACK.label}"
 
 
 def minimum_for(evidence: Evidence, expected: Expectation) -> Expectation:
@@ -27,8 +29,10 @@ def minimum_for(evidence: Evidence, expected: Expectation) -> Expectation:
     if not expected.is_tcp or expected.compute_ms < TCP_ACK_TIMER_MS:
         return expected
     found = waits.find(evidence, expected)
-    timers_ms = sum(wait.delayed_ack_ms for wait in found if wait.kind is Kind.NAGLE)
-    ms = min(timers_ms, expected.compute_ms)
+    timers = sum(wait.kind is Kind.NAGLE and wait.delayed_ack_ms > 0 for wait in found)
+    # With no delay a race can save a timer, so the warm-up may have met fewer than this trial.
+    timers = min(timers, 1 + int((expected.compute_ms - TCP_ACK_TIMER_MS) // _WHOLE_ACK_TIMER_MS))
+    ms = min(timers * _WHOLE_ACK_TIMER_MS, expected.compute_ms)
     return replace(
         expected, compute_ms=expected.compute_ms - ms, minimum_ms=expected.minimum_ms - ms
     )
@@ -39,8 +43,26 @@ def find(
 ) -> Finding | None:
     """Return the main cause of a trial that was late or did not finish, or None if it needs none.
 
-    `bursts_by_packet` says that its losses come from a Gilbert-Elliott chain.
+    `bursts_by_packet` says that its losses come from a Gilbert-Elliott chain. A timer that all of
+    a protocol's connections wait for gives way to any cause that the packets show.
     """
+    routine = waits.find(evidence, expected) if expected.arm.spec.routine_waits else ()
+    ms = sum(wait.delayed_ack_ms for wait in routine if _is_routine(wait, expected))
+    usual = replace(expected, minimum_ms=expected.minimum_ms + ms)
+    found = _beyond_routine(evidence, usual, bursts_by_packet)
+    is_lesser = not found or (found.kind in (Kind.CPU, Kind.UNKNOWN) and found.ms < ms)
+    if not (ms and is_lesser and evidence.status == "ok"):
+        return found
+    return Finding(ms, Kind.NAGLE, _NAGLE_WITH_TIMER)
+
+
+def _is_routine(wait: waits.Wait, expected: Expectation) -> bool:
+    return wait.kind.value in expected.arm.spec.routine_waits
+
+
+def _beyond_routine(
+    evidence: Evidence, expected: Expectation, bursts_by_packet: bool
+) -> Finding | None:
     broken = broken_path.find(evidence, expected.compute_ms + expected.rtt_ms)
     if broken and broken.kind is Kind.SPLIT_HELLO and not evidence.dropped():
         broken = None if expected.arm.spec.carries_any_data else broken  # it may be no hello
@@ -88,7 +110,7 @@ def _added_up(findings: Iterable[Finding]) -> list[Finding]:
 def _without_loss(evidence: Evidence, expected: Expectation) -> Iterator[Finding]:
     """Yield each cause other than a loss, some with no time."""
     found = list(waits.find(evidence, expected))
-    yield from _of_waits(found, evidence, expected)
+    yield from _of_waits([w for w in found if not _is_routine(w, expected)], evidence, expected)
     yield Finding.of(evidence.hello_retry * expected.rtt_ms, Kind.HELLO_RETRY)
     yield from _in_transit(evidence, expected)
     if not any(packet.carries_data for packet in evidence.dropped()):
@@ -109,7 +131,7 @@ def _of_waits(
     has_timer = any(wait.delayed_ack_ms for wait in found if wait.kind is Kind.NAGLE)
     for wait in found:
         if wait.kind is Kind.NAGLE:
-            yield Finding(wait.ms, wait.kind, wait.kind.label + " and a delayed ACK" * has_timer)
+            yield Finding(wait.ms, wait.kind, _NAGLE_WITH_TIMER if has_timer else wait.kind.label)
         elif wait.kind is Kind.HELD_HELLO and evidence.has_quic_retry:
             yield retry._replace(ms=wait.ms)
         else:

@@ -77,7 +77,7 @@ def _tcp_losses(evidence: Evidence, expected: Expectation) -> Iterator[Finding]:
         elif lost.label.startswith("SYN"):
             kind = Kind.SYN_TIMER
         else:
-            kind = _tcp_recovery(sent[sent.index(lost) : sent.index(copy) + 1], evidence)
+            kind = _tcp_recovery(sent[sent.index(lost) : sent.index(copy) + 1], evidence, expected)
         # Losses that overlap in time are one wait.
         until_ms = copy.sent_ms if copy else evidence.elapsed_ms
         ms = until_ms - max(lost.sent_ms, covered_until)
@@ -92,12 +92,18 @@ def _tcp_losses(evidence: Evidence, expected: Expectation) -> Iterator[Finding]:
                 yield Finding(ms, kind, f"ACK lost: {kind.label}")
 
 
-def _tcp_recovery(sent: Sequence[Packet], evidence: Evidence) -> Kind:
+def _tcp_recovery(sent: Sequence[Packet], evidence: Evidence, expected: Expectation) -> Kind:
     """Name the longest timer among the sender's packets from a loss to its repair."""
+    # A probe takes new data if there is some, as when Nagle's algorithm has held it back.
+    probe_ms = max(_RTO_LEAST_MS, expected.compute_ms)
     pauses = [
         (min(later.sent_ms - earlier.sent_ms, evidence.reaction_ms(later)), index)
         for index, (earlier, later) in enumerate(pairwise(sent), 1)
         if later.label == "retransmission"
+        or (
+            later.sent_ms - earlier.sent_ms >= probe_ms
+            and evidence.reaction_ms(later) >= probe_ms / 2
+        )
     ]
     ms, index = max(pauses, default=(0.0, 0))
     if ms <= waits.REACTION_MS + evidence.link_late_ms:

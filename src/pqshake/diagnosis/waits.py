@@ -43,7 +43,7 @@ def find(evidence: Evidence, expected: Expectation) -> Iterator[Wait]:
             heard = [packet for packet in evidence.heard(held) if packet.ended_ms > last.sent_ms]
             if not heard:
                 continue
-            ack_ms = evidence.reaction_ms(heard[-1])
+            ack_ms = _ack_delay_ms(heard[-1], evidence, expected)
             is_delayed = not heard[-1].is_large and ack_ms >= _DELAYED_ACK_MS
             # A QUIC receiver that is silent during the handshake is computing.
             is_delayed &= heard[-1].label in ("ACK", "1-RTT")
@@ -54,8 +54,14 @@ def find(evidence: Evidence, expected: Expectation) -> Iterator[Wait]:
             wait = Wait(Kind.UNKNOWN, ms, min(ms, ack_ms) if is_delayed else 0, in_flight, held)
             limit = _tcp_limit if expected.is_tcp else _datagram_limit
             kind = limit(wait, heard, evidence, expected) if ms > 0 else None
-            if kind and kind.value not in expected.arm.spec.routine_waits:
+            if kind:
                 yield wait._replace(kind=kind)
+
+
+def _ack_delay_ms(ack: Packet, evidence: Evidence, expected: Expectation) -> float:
+    """TCP's timer runs from the data's arrival, whatever bare ACKs come meanwhile."""
+    data_ms = [packet.ended_ms for packet in evidence.heard(ack) if packet.carries_data]
+    return ack.sent_ms - max(data_ms) if expected.is_tcp and data_ms else evidence.reaction_ms(ack)
 
 
 def _tcp_limit(

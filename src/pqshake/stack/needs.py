@@ -22,7 +22,7 @@ NEEDS = {
     "rustls": "a client and a server on rustls",
     "compression": "zlib, brotli and zstd, for certificate compression",
     "openvpn": "OpenVPN",
-    "openssh": "OpenSSH 9.9 or later",
+    "openssh": "OpenSSH 10.3 or later",
     "strongswan": "strongSwan 6, for IKEv2",
     "tshark": "tshark, to read captures",
     "hyperfine": "hyperfine, to time whole commands",

@@ -10,7 +10,8 @@ from pqshake.common import console
 from pqshake.common.errors import RunError
 from pqshake.stack import cache, packages
 
-_OLDEST = (9, 9)
+# An older sshd starts its second program only once the client has spoken, and so in the times.
+_OLDEST = (10, 3)
 _FROM_CONDA = "10.5p1"
 _PROGRAMS = ("ssh", "sshd", "ssh-keygen")
 
@@ -59,7 +60,7 @@ def ensure(may_install: bool = True) -> OpenSsh:
     client = shutil.which("ssh")
     has = f"this machine's ssh is {_version(Path(client))}" if client else "this machine has none"
     raise RunError(
-        f"ML-KEM needs both ssh and sshd of OpenSSH {_OLDEST[0]}.{_OLDEST[1]} or later, and {has};"
+        f"SSH needs both ssh and sshd of OpenSSH {_OLDEST[0]}.{_OLDEST[1]} or later, and {has};"
         " put those on PATH, or micromamba to install them, or use `nix run .#full`"
     )
 

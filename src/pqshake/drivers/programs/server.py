@@ -34,7 +34,6 @@ class CommandServer(Server):
     """Each process has a port of its own, and listens on every address of its host."""
 
     serves_sizes = False
-    may_serve_in_turn = True
 
     def __init__(self, site: Site, credentials: Mapping[Arm, Credentials]) -> None:
         super().__init__(site, credentials)
@@ -66,7 +65,7 @@ class CommandServer(Server):
             await asyncio.gather(*map(site.processes.stop, started))
             return self._why_not(error, port)
         # With one copy, the trials are meant to meet each other, and a queue is a result.
-        may_queue = self.may_serve_in_turn and self._transport == "tcp" and len(ports) > 1
+        may_queue = self._transport == "tcp" and len(ports) > 1
         # A server of an unknown protocol cannot be tried, so it is taken to serve in turn.
         is_unknown = arm.spec.carries_any_data
         if may_queue and (is_unknown or await _serves_in_turn(site.servers[0], ports[0])):

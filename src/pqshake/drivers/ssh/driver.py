@@ -1,4 +1,4 @@
-"""ssh and sshd, run and contained as any two programs are, and proved on every trial's packets."""
+"""ssh, run and contained as any program is, and proved on every trial's packets."""
 
 import re
 import shlex
@@ -11,58 +11,11 @@ from pqshake.drivers.base import Attempt, Outcome, Site
 from pqshake.drivers.credentials import Credentials
 from pqshake.drivers.programs.client import CommandClient
 from pqshake.drivers.programs.launch import UserProgram
-from pqshake.drivers.programs.server import CommandServer
+from pqshake.drivers.ssh.server import COMMAND, USER, options_of
 from pqshake.drivers.tap import Taps
 from pqshake.model.arm import Arm
 from pqshake.pki.authority import HOST_NAME, Identity
 from pqshake.stack import openssh
-
-_USER, _USER_ID = "pqshake", 1000
-# As root, sshd would need an account and a folder of the system's. So it runs as a user who exists
-# only in its own namespaces, and who has no rights but to print one line.
-_AS_USER = (
-    'mount --bind "$0" /etc/passwd &&'
-    f' exec unshare --user --map-user={_USER_ID} --map-group={_USER_ID} "$@"'
-)
-_COMMAND = "echo ok"
-
-
-def _options(**values: object) -> list[str]:
-    return [f"-o{name}={value}" for name, value in values.items()]
-
-
-class SshServer(CommandServer):
-    """sshd with one key exchange and one host key."""
-
-    may_serve_in_turn = False
-
-    async def program(self, arm: Arm) -> UserProgram:
-        held, accounts = self.credentials[arm], self.folder / "passwd"
-        accounts.write_text(f"{_USER}:*:{_USER_ID}:{_USER_ID}::{self.folder}:/bin/sh\n")
-        signature = arm.spec.signatures[arm.signature]
-        options = _options(
-            ListenAddress="{address}:{port}",
-            KexAlgorithms=arm.spec.groups[arm.server_group],
-            HostKey=held.server.key,
-            HostKeyAlgorithms=signature,
-            PubkeyAcceptedAlgorithms=signature,
-            AuthorizedKeysFile=held.server_trusts,
-            AuthenticationMethods="publickey",
-            ForceCommand=_COMMAND,
-            DisableForwarding="yes",
-            StrictModes="no",
-            PidFile="none",
-            LogLevel="ERROR",
-            # Under loss, its guards against floods would take the trials for one.
-            LoginGraceTime=0,
-            MaxStartups=1000,
-            PerSourcePenalties="no",
-        )
-        sshd = [str(openssh.ensure().sshd), "-D", "-e", "-f", "/dev/null", *options]
-        return UserProgram.ours(self.site, shlex.join(["sh", "-c", _AS_USER, str(accounts), *sshd]))
-
-    def note(self, arm: Arm) -> str | None:
-        return None
 
 
 class SshClient(CommandClient):
@@ -114,9 +67,9 @@ class SshClient(CommandClient):
 
     async def program(self, arm: Arm) -> UserProgram:
         held, signature = self.credentials[arm], arm.spec.signatures[arm.signature]
-        options = _options(
+        options = options_of(
             Port="{port}",
-            User=_USER,
+            User=USER,
             KexAlgorithms=arm.spec.groups[arm.group],
             HostKeyAlgorithms=signature,
             PubkeyAcceptedAlgorithms=signature,
@@ -129,7 +82,7 @@ class SshClient(CommandClient):
             BatchMode="yes",
             LogLevel="ERROR",
         )
-        ssh = [str(self._openssh.ssh), "-n", "-F", "none", *options, "{address}", _COMMAND]
+        ssh = [str(self._openssh.ssh), "-n", "-s", "-F", "none", *options, "{address}", COMMAND]
         return UserProgram.ours(self.site, shlex.join(ssh))
 
     async def connect(self, attempt: Attempt, *, is_first: bool) -> Outcome:
@@ -145,7 +98,7 @@ class SshClient(CommandClient):
 
     def notes(self) -> list[str]:
         return [
-            f"SSH ran {self._openssh.version} on both sides. It is timed from its first packet, so"
-            " the start of ssh is not in the times. The processes that sshd makes for each"
-            " connection are, as on any server."
+            f"SSH ran {self._openssh.version} on both sides. Each trial's ssh and sshd had started"
+            " before its first packet, and its command is built into sshd, so no program's start"
+            " is in the times. sshd still forks twice after the login."
         ]

@@ -1,0 +1,4 @@
+PROGRAMS += $(BUILD)/pqshake-standby
+
+$(BUILD)/pqshake-standby: standby/main.c
+	$(COMPILE)
