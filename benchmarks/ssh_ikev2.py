@@ -5,18 +5,31 @@ docs/ssh-ikev2.md names the sources.
 """
 
 import math
+import random
 import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
-from statistics import linear_regression, median
-from typing import Any
+from statistics import linear_regression, median, quantiles
+from typing import Any, NamedTuple
 
 from pqshake import api
 from pqshake.pcap.packets import SYN, Addressed, read_packets
 from pqshake.pcap.tshark import Tshark
 
 Row = dict[str, Any]
+
+
+class Estimate(NamedTuple):
+    """A time with its 95% interval."""
+
+    ms: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.ms:.2f} [{self.low:.2f}, {self.high:.2f}]"
+
 
 SLOPES = """
 protocol = ["tls", "http3", "openvpn", "ssh", "ikev2"]
@@ -30,12 +43,12 @@ SLOPE_TOLERANCE = 0.15  # round trips
 SSH = """
 protocol = "ssh"
 group = ["x25519", "X25519MLKEM768", "sntrup761x25519"]
-samples = 20
+samples = 30
 case = [{ network.delay = "0ms" }, { network.delay = "25ms", network.rate = "10Mbit" }]
 """
 THEIR_ADDED_MS = {
-    0: {"X25519MLKEM768": 0.4, "sntrup761x25519": 37.1},
-    25: {"X25519MLKEM768": 2.0, "sntrup761x25519": 38.3},
+    "X25519MLKEM768": {0: Estimate(0.43, 0.36, 0.59), 25: Estimate(2.05, 1.89, 2.28)},
+    "sntrup761x25519": {0: Estimate(37.10, 36.77, 37.39), 25: Estimate(38.33, 38.04, 38.87)},
 }
 
 IKEV2 = """
@@ -99,20 +112,41 @@ def slopes(folder: Path) -> bool:
     return agree
 
 
+def added_ms(rows: list[Row], baseline: list[Row], column: str) -> Estimate:
+    """Return the difference of two medians, with its 95% bootstrap interval."""
+    times, base = ([row[column] for row in each] for each in (rows, baseline))
+    rng = random.Random(1)
+    draws = [
+        median(rng.choices(times, k=len(times))) - median(rng.choices(base, k=len(base)))
+        for _ in range(2000)
+    ]
+    low, *_, high = quantiles(draws, n=40)
+    return Estimate(median(times) - median(base), low, high)
+
+
 def ssh(folder: Path) -> bool:
-    """Computing depends on the machine, so only this is judged: delay adds nothing to a hybrid."""
-    runs, added = samples(folder, SSH), {}
+    """Computing depends on the machine, so what the link adds to it is judged.
 
-    def quickest_ms(group: str, delay_ms: int) -> float:
-        rows = (row for row in runs["ssh", group] if row["delay_ms"] == delay_ms)
-        return float(min(row["handshake_ms"] for row in rows))
-
-    print(f"{'Added to SSH, ms':18}{'delay':>6}{'theirs':>8}{'ours':>8}")
-    for delay_ms, theirs in THEIR_ADDED_MS.items():
-        for group, their_ms in theirs.items():
-            added[group, delay_ms] = quickest_ms(group, delay_ms) - quickest_ms("x25519", delay_ms)
-            print(f"{group:18}{delay_ms:6}{their_ms:8.1f}{added[group, delay_ms]:8.1f}")
-    return all(added[group, 25] - added[group, 0] < 25 for group in THEIR_ADDED_MS[0])
+    Their relay acknowledges at once. So ours is the layer from the key share to NEWKEYS, which has
+    no delayed ACK in it.
+    """
+    runs, agree = samples(folder, SSH), True
+    print(f"{'Added to SSH, ms':18}{'delay':>6}{'theirs':>22}{'ours':>22}{'our handshake':>22}")
+    for group, theirs in THEIR_ADDED_MS.items():
+        ours = {}
+        for delay_ms in theirs:
+            pair = [
+                [row for row in runs["ssh", each] if row["delay_ms"] == delay_ms]
+                for each in (group, "x25519")
+            ]
+            ours[delay_ms] = added_ms(pair[0], pair[1], "tls_ms")
+            shown = theirs[delay_ms], ours[delay_ms], added_ms(pair[0], pair[1], "handshake_ms")
+            print(f"{group:18}{delay_ms:6}" + "".join(f"{each!s:>22}" for each in shown))
+        their_ms, our_ms = (each[25].ms - each[0].ms for each in (theirs, ours))
+        error = math.hypot(*((each.high - each.low) / 2 for each in (*theirs.values(), *ours.values())))
+        print(f"{'  by the link':24}{their_ms:22.2f}{our_ms:22.2f}   sampling error {error:.2f}")
+        agree &= abs(our_ms - their_ms) <= error
+    return agree
 
 
 def ikev2(folder: Path) -> bool:

@@ -61,6 +61,12 @@ def test_a_probe_that_takes_the_data_which_nagle_held_is_no_fast_retransmit():
     assert found.text == "client's NEWKEYS and login request lost: tail loss probe"
 
 
+def test_the_wait_for_a_lost_ack_is_not_computing():
+    packets = packets_of(KEYS + "169> 84 | 226< 0x | 407> 44")
+    login = packets_of(LOGIN, 166, {True: 3000, False: 3000})
+    assert diagnosed(packets + login, 100).text == "ACK lost: tail loss probe"
+
+
 def test_a_loss_is_named_though_it_costs_less_than_the_usual_timers():
     *packets, last = packets_of(KEYS + NEWKEYS + LOGIN)
     copy = replace(last, sent_ms=478, arrived_ms=493, label="retransmission")

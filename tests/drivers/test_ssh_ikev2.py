@@ -82,6 +82,15 @@ def test_a_loss_waits_for_the_protocols_timer_and_is_explained(run):
     assert api.explain(run.directory, int(ike["trial"])).cause == ike["cause"]
 
 
+def test_sshs_delayed_acks_are_named_and_explained(run):
+    rows = run.rows(label="ssh")
+    assert [row["cause"] for row in rows] == ["Nagle's algorithm and a delayed ACK"] * 2
+    assert min(float(row["total_ms"]) for row in rows) > 11 * 20 + 2 * 35
+    explained = api.explain(run.directory, int(rows[0]["trial"]))
+    assert (explained.status, explained.cause_kind) == ("ok", "nagle")
+    assert [each.protocol for each in read_capture(explained.capture).connections] == ["ssh"]
+
+
 def test_the_capture_gives_the_runs_own_handshakes(run):
     found = read_capture(run.directory / "capture.pcapng").connections
     by_trial = {str(each.label.trial): each for each in found}
@@ -91,7 +100,7 @@ def test_the_capture_gives_the_runs_own_handshakes(run):
         assert seen.times_ms["handshake_ms"] >= 2 * 20
 
 
-def test_only_ikes_own_fragments_pass_where_ips_are_dropped(tmp_path):
+def test_only_ikes_own_fragments_pass_on_a_broken_path(tmp_path):
     run = measure(
         tmp_path,
         """
@@ -103,6 +112,7 @@ def test_only_ikes_own_fragments_pass_where_ips_are_dropped(tmp_path):
           { protocol = ["ikev2", "ikev2-ip-fragments"], network.fragments = ["pass", "drop"] },
           { protocol = "ikev2", group = "mlkem1024", network.fragments = ["pass", "drop"] },
           { protocol = "ikev2", group = ["x25519", "mlkem768"], network.path_mtu = 1400 },
+          { protocol = "ikev2-ip-fragments", network.path_mtu = 1400 },
         ]
         """,
     )
@@ -111,6 +121,7 @@ def test_only_ikes_own_fragments_pass_where_ips_are_dropped(tmp_path):
         ("ikev2", "mlkem1024", "fragments-dropped"),
         ("ikev2", "mlkem768", "path-mtu"),
         ("ikev2-ip-fragments", "x25519", "fragments-dropped"),
+        ("ikev2-ip-fragments", "x25519", "path-mtu"),
     ]
     assert len(run.rows(status="ok")) == 5
 

@@ -187,8 +187,8 @@ def _spurious_retransmissions(evidence: Evidence, expected: Expectation) -> Find
 
 def _computing(found: Sequence[waits.Wait], evidence: Evidence, expected: Expectation) -> Finding:
     """With nothing on its way and no timer running, a host is computing or waiting for a core."""
-    silent_ms = sum(
-        ms for _, ms, end in evidence.silences() if not end or end.label != "retransmission"
-    )
+    timed = {packet for packet in evidence.packets if packet.label == "retransmission"}
+    timed.update(losses.probes_after_lost_acks(evidence, expected))
+    silent_ms = sum(ms for _, ms, end in evidence.silences() if end not in timed)
     timers_ms = sum(wait.delayed_ack_ms for wait in found)
     return Finding.of(silent_ms - timers_ms - expected.compute_ms, Kind.CPU)

@@ -84,26 +84,41 @@ def _tcp_losses(evidence: Evidence, expected: Expectation) -> Iterator[Finding]:
         covered_until = max(covered_until, until_ms)
         if ms > 0:
             yield Finding(ms, kind, f"{_flight(lost, evidence, expected)} lost: {kind.label}")
+    probes = set(probes_after_lost_acks(evidence, expected))
     for _, ms, packet in evidence.silences():
-        if packet and packet.label == "retransmission":
+        if packet in probes:
+            yield Finding(ms, Kind.TAIL_LOSS_PROBE, f"ACK lost: {Kind.TAIL_LOSS_PROBE.label}")
+        elif packet and packet.label == "retransmission":
             earlier = [each for each in dropped if each.sent_ms < packet.sent_ms]
             if earlier and not any(each.carries_data for each in earlier):
                 kind = Kind.RETRANSMISSION_TIMEOUT if ms >= _RTO_LEAST_MS else Kind.TAIL_LOSS_PROBE
                 yield Finding(ms, kind, f"ACK lost: {kind.label}")
 
 
+def _is_new_probe(last: Packet, packet: Packet, evidence: Evidence, expected: Expectation) -> bool:
+    """A tail loss probe takes new data if there is some, as when Nagle's algorithm held it back."""
+    least_ms = max(_RTO_LEAST_MS, expected.compute_ms)
+    is_late = packet.label == "data" and packet.sent_ms - last.sent_ms >= least_ms
+    return is_late and evidence.reaction_ms(packet) >= least_ms / 2
+
+
+def probes_after_lost_acks(evidence: Evidence, expected: Expectation) -> Iterator[Packet]:
+    """Yield the new data that TCP sent as a probe, because every ACK of its last was lost."""
+    for up in (True, False) if expected.is_tcp and evidence.dropped() else ():
+        for last, packet in pairwise(each for each in evidence.sent(up) if each.carries_data):
+            if last.arrived_ms is not None and _is_new_probe(last, packet, evidence, expected):
+                since = [p for p in evidence.sent(not up) if last.ended_ms <= p.sent_ms]
+                acks = [each for each in since if each.sent_ms < packet.sent_ms]
+                if acks and all(not p.carries_data and p.arrived_ms is None for p in acks):
+                    yield packet
+
+
 def _tcp_recovery(sent: Sequence[Packet], evidence: Evidence, expected: Expectation) -> Kind:
     """Name the longest timer among the sender's packets from a loss to its repair."""
-    # A probe takes new data if there is some, as when Nagle's algorithm has held it back.
-    probe_ms = max(_RTO_LEAST_MS, expected.compute_ms)
     pauses = [
         (min(later.sent_ms - earlier.sent_ms, evidence.reaction_ms(later)), index)
         for index, (earlier, later) in enumerate(pairwise(sent), 1)
-        if later.label == "retransmission"
-        or (
-            later.sent_ms - earlier.sent_ms >= probe_ms
-            and evidence.reaction_ms(later) >= probe_ms / 2
-        )
+        if later.label == "retransmission" or _is_new_probe(earlier, later, evidence, expected)
     ]
     ms, index = max(pauses, default=(0.0, 0))
     if ms <= waits.REACTION_MS + evidence.link_late_ms:

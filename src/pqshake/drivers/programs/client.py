@@ -47,11 +47,15 @@ class CommandClient(Client):
             self._timers[host.name] = await NativeClient.start(site, host, command, {})
         return {}
 
+    def program_of(self, attempt: Attempt) -> UserProgram:
+        """Return what to run for one trial."""
+        return self._programs[attempt.arm]
+
     async def run(self, attempt: Attempt, keylog: Path | None) -> dict[str, str]:
         """Run the program once, and return the timer's answer."""
         arm, folder = attempt.arm, self.site.new_folder("client")
         port = self.port(arm, attempt.replica)
-        words = self._programs[arm].arguments(folder, attempt.destination, port, keylog)
+        words = self.program_of(attempt).arguments(folder, attempt.destination, port, keylog)
         (folder / "arguments").write_bytes(b"".join(os.fsencode(word) + b"\0" for word in words))
         answer = await self._timers[attempt.client.name].run(
             attempt,

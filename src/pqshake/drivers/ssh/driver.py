@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from pqshake.drivers.base import Attempt, Outcome, Site
 from pqshake.drivers.credentials import Credentials
 from pqshake.drivers.programs.client import CommandClient
 from pqshake.drivers.programs.launch import UserProgram
-from pqshake.drivers.ssh.server import COMMAND, USER, options_of
+from pqshake.drivers.ssh.server import COMMAND, USERS, options_of
 from pqshake.drivers.tap import Taps
 from pqshake.model.arm import Arm
 from pqshake.pki.authority import HOST_NAME, Identity
@@ -69,7 +70,7 @@ class SshClient(CommandClient):
         held, signature = self.credentials[arm], arm.spec.signatures[arm.signature]
         options = options_of(
             Port="{port}",
-            User=USER,
+            User="{user}",
             KexAlgorithms=arm.spec.groups[arm.group],
             HostKeyAlgorithms=signature,
             PubkeyAcceptedAlgorithms=signature,
@@ -84,6 +85,10 @@ class SshClient(CommandClient):
         )
         ssh = [str(self._openssh.ssh), "-n", "-s", "-F", "none", *options, "{address}", COMMAND]
         return UserProgram.ours(self.site, shlex.join(ssh))
+
+    def program_of(self, attempt: Attempt) -> UserProgram:
+        program, user = super().program_of(attempt), USERS[attempt.trial % len(USERS)]
+        return replace(program, values={**program.values, "user": user})
 
     async def connect(self, attempt: Attempt, *, is_first: bool) -> Outcome:
         async with self._taps.watch(attempt) as watched:

@@ -17,7 +17,9 @@ from pqshake.stack import openssh
 from pqshake.testbed.hosts import Host
 from pqshake.testbed.processes import Process
 
-USER, _USER_ID = "pqshake", 1000
+# sshd sleeps for 5 to 9 ms in each login, by a hash of the user's name and the host key. With one
+# name, that would pass for a difference between two signatures.
+USERS, _USER_ID = [f"user{number:02}" for number in range(97)], 1000
 # As root, sshd would need an account and a folder of the system's. So it runs as a user who exists
 # only in its own namespaces, and who has no rights but to run one command.
 _AS_USER = (
@@ -48,8 +50,8 @@ class SshServer(Server):
 
     async def start(self) -> Mapping[Arm, str]:
         # The user's shell fails, so a trial that started it would too.
-        account = f"{USER}:*:{_USER_ID}:{_USER_ID}::{self.folder}:{shutil.which('false')}\n"
-        (self.folder / "passwd").write_text(account)
+        account = f":*:{_USER_ID}:{_USER_ID}::{self.folder}:{shutil.which('false')}\n"
+        (self.folder / "passwd").write_text("".join(user + account for user in USERS))
         for arm in self.credentials:
             for host in self.site.servers:
                 self._standbys[arm, host] = await self._start_standby(arm, host)
