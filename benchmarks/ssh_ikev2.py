@@ -143,7 +143,9 @@ def ssh(folder: Path) -> bool:
             shown = theirs[delay_ms], ours[delay_ms], added_ms(pair[0], pair[1], "handshake_ms")
             print(f"{group:18}{delay_ms:6}" + "".join(f"{each!s:>22}" for each in shown))
         their_ms, our_ms = (each[25].ms - each[0].ms for each in (theirs, ours))
-        error = math.hypot(*((each.high - each.low) / 2 for each in (*theirs.values(), *ours.values())))
+        error = math.hypot(
+            *((each.high - each.low) / 2 for each in (*theirs.values(), *ours.values()))
+        )
         print(f"{'  by the link':24}{their_ms:22.2f}{our_ms:22.2f}   sampling error {error:.2f}")
         agree &= abs(our_ms - their_ms) <= error
     return agree

@@ -100,7 +100,7 @@ def test_the_capture_gives_the_runs_own_handshakes(run):
         assert seen.times_ms["handshake_ms"] >= 2 * 20
 
 
-def test_only_ikes_own_fragments_pass_on_a_broken_path(tmp_path):
+def test_ikes_own_fragments_against_ips_on_broken_paths(tmp_path):
     run = measure(
         tmp_path,
         """
@@ -121,9 +121,11 @@ def test_only_ikes_own_fragments_pass_on_a_broken_path(tmp_path):
         ("ikev2", "mlkem1024", "fragments-dropped"),
         ("ikev2", "mlkem768", "path-mtu"),
         ("ikev2-ip-fragments", "x25519", "fragments-dropped"),
-        ("ikev2-ip-fragments", "x25519", "path-mtu"),
     ]
-    assert len(run.rows(status="ok")) == 5
+    assert len(run.rows(status="ok")) == 6
+    # A fragment has no DF flag, so the narrow link splits it again.
+    [narrow] = run.rows(protocol="ikev2-ip-fragments", path_mtu=1400)
+    assert (narrow["status"], int(narrow["bytes_up"]) > 2000) == ("ok", True)
 
 
 def test_delay_adds_at_least_the_round_trips_that_a_capture_shows(tmp_path):
