@@ -82,6 +82,15 @@ def test_a_loss_waits_for_the_protocols_timer_and_is_explained(run):
     assert api.explain(run.directory, int(ike["trial"])).cause == ike["cause"]
 
 
+def test_sshs_delayed_acks_are_named_and_explained(run):
+    rows = run.rows(label="ssh")
+    assert [row["cause"] for row in rows] == ["Nagle's algorithm and a delayed ACK"] * 2
+    assert min(float(row["total_ms"]) for row in rows) > 11 * 20 + 2 * 35
+    explained = api.explain(run.directory, int(rows[0]["trial"]))
+    assert (explained.status, explained.cause_kind) == ("ok", "nagle")
+    assert [each.protocol for each in read_capture(explained.capture).connections] == ["ssh"]
+
+
 def test_the_capture_gives_the_runs_own_handshakes(run):
     found = read_capture(run.directory / "capture.pcapng").connections
     by_trial = {str(each.label.trial): each for each in found}
@@ -91,7 +100,7 @@ def test_the_capture_gives_the_runs_own_handshakes(run):
         assert seen.times_ms["handshake_ms"] >= 2 * 20
 
 
-def test_only_ikes_own_fragments_pass_where_ips_are_dropped(tmp_path):
+def test_ikes_own_fragments_against_ips_on_broken_paths(tmp_path):
     run = measure(
         tmp_path,
         """
@@ -103,6 +112,7 @@ def test_only_ikes_own_fragments_pass_where_ips_are_dropped(tmp_path):
           { protocol = ["ikev2", "ikev2-ip-fragments"], network.fragments = ["pass", "drop"] },
           { protocol = "ikev2", group = "mlkem1024", network.fragments = ["pass", "drop"] },
           { protocol = "ikev2", group = ["x25519", "mlkem768"], network.path_mtu = 1400 },
+          { protocol = "ikev2-ip-fragments", network.path_mtu = 1400 },
         ]
         """,
     )
@@ -112,7 +122,10 @@ def test_only_ikes_own_fragments_pass_where_ips_are_dropped(tmp_path):
         ("ikev2", "mlkem768", "path-mtu"),
         ("ikev2-ip-fragments", "x25519", "fragments-dropped"),
     ]
-    assert len(run.rows(status="ok")) == 5
+    assert len(run.rows(status="ok")) == 6
+    # A fragment has no DF flag, so the narrow link splits it again.
+    [narrow] = run.rows(protocol="ikev2-ip-fragments", path_mtu=1400)
+    assert (narrow["status"], int(narrow["bytes_up"]) > 2000) == ("ok", True)
 
 
 def test_delay_adds_at_least_the_round_trips_that_a_capture_shows(tmp_path):
@@ -144,5 +157,5 @@ def test_an_openssh_that_is_too_old_is_refused_with_the_remedy(tmp_path, monkeyp
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("PQSHAKE_CACHE", str(tmp_path / "cache"))
-    with pytest.raises(RunError, match=r"9\.9 or later.*OpenSSH_9\.2p1.*micromamba"):
+    with pytest.raises(RunError, match=r"10\.3 or later.*OpenSSH_9\.2p1.*micromamba"):
         openssh.ensure()
