@@ -38,6 +38,11 @@ look_up_algorithms <- function(canonical) {
 with_usual_names <- function(cells) {
   columns <- intersect(c(algorithm_factors, "issuer"), names(cells))
   cells <- mutate(cells, across(all_of(columns), \(canonical) look_up_algorithms(canonical)$name))
+  # Any two programs are given the algorithms, and may have used none.
+  unproved <- which(or_else(cells[["is_unproved"]], FALSE))
+  for (column in columns[length(unproved) > 0]) {
+    cells[[column]][unproved] <- paste(cells[[column]][unproved], "(not proved)")
+  }
   # A chain is a number of certificates, or its issuers' algorithms with slashes between them.
   if (is.character(cells[["chain"]])) {
     chains <- unique(cells$chain[!is.na(cells$chain)])

@@ -25,6 +25,10 @@ assign_cells <- function(trials, runs, factors, protocols) {
     mutate(across(where(is.character), undefuse)) |>
     with_columns("loss_burst")
   cells$found <- found[first]
+  named <- with_columns(trials, "negotiated_group", NA_character_)$negotiated_group
+  unproved <- setdiff(found[trials$status == "ok"], found[!is.na(named)])
+  cells$is_unproved <- cells$found %in% unproved &
+    protocol_field(protocols, cells$protocol, "carries_any_data", FALSE)
   cells$run <- name_series(cells, runs, columns[-1])
   if (nlevels(cells$run) > 1) factors$network <- c("run", factors$network)
   if ("host" %in% factors$network) {

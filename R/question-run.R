@@ -7,7 +7,13 @@ find_hangs <- function(analysis) {
   for_each(unique(causes), function(cause) {
     # A handshake that a slow link is still carrying at the deadline does not hang.
     is_slow <- cause_field(analysis, cause, "timer") %in% FALSE && cause != "split-hello"
-    finding("hang", TRUE, cells = hung[causes %in% cause], cause = cause, is_slow = is_slow)
+    own <- analysis$cells[hung[causes %in% cause], ]
+    # Protocols share a sentence only if the same algorithms hang in them.
+    who <- stats::ave(as.character(own$algorithm), own$protocol, FUN = \(x) toString(unique(x)))
+    for_each(
+      split(own$cell, in_order(who)),
+      \(cells) finding("hang", TRUE, cells = cells, cause = cause, is_slow = is_slow)
+    )
   })
 }
 

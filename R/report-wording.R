@@ -25,6 +25,9 @@ limit_phrases <- c(
   `client's congestion window` = "its initial congestion window"
 )
 
+# Without rounds, equal CPU times can differ by this much.
+one_round_noise_pct <- 25
+
 # Labels are any words, so a sentence sets them off.
 quoted <- function(name, analysis) {
   if (has_values(analysis$cells, "label")) paste0("\u201c", name, "\u201d") else as.character(name)
@@ -194,6 +197,7 @@ cost_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
       pct <- \(part) f$rows[[paste0(name, "_cpu", part, "_pct")]]
       bounds <- format_interval(pct("_low"), pct("_high"), format_count)
       text <- with_interval(paste0(format_signed(pct(""), decimals = 0), "%"), bounds)
+      text[is.na(pct("_low")) & abs(pct("")) < one_round_noise_pct] <- "no clear change"
       ifelse(is.na(pct("")), "", paste(name, text))
     }
     names <- quoted(analysis$cells$name[f$rows$cell], analysis)
