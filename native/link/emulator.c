@@ -9,10 +9,11 @@
 #include <sys/param.h>
 
 #define HOLD_DIVISOR 50 /* 2% of its age */
-/* Waking for a frame costs more than carrying it. So on a link with some delay, a page's frames leave
- * together, at the tick that is nearest to their time. */
+/* On a link with this much delay, the time to wake for a frame is lost in it. */
+#define LONG_DELAY_NS (10 * NS_PER_MS)
+/* Waking costs more than carrying. So on such a link, a page's many frames leave together, at the
+ * tick that is nearest to their time. */
 #define PAGE_TICK_NS (250 * NS_PER_US)
-#define LEAST_DELAY_FOR_TICKS_NS (20 * PAGE_TICK_NS)
 
 static const char *const fate_comments[] = {
     [FATE_LOST] = "lost on the link",
@@ -86,8 +87,9 @@ static void hold_for_protected_flows(const struct emulator *emulator, struct flo
 static void admit(struct emulator *emulator, struct flow *flow, const struct lane *lane,
                   struct sighting seen, const uint8_t *frame)
 {
+    bool is_long = lane_delay_ns(lane, seen.direction) >= LONG_DELAY_NS;
     if (flow && seen.fate == FATE_SENT) {
-        if (flow->is_page && lane_delay_ns(lane, seen.direction) >= LEAST_DELAY_FOR_TICKS_NS)
+        if (flow->is_page && is_long)
             seen.due_ns = (seen.due_ns + PAGE_TICK_NS / 2) / PAGE_TICK_NS * PAGE_TICK_NS;
         if (flow->asleep)
             hold_for_protected_flows(emulator, flow, seen.due_ns);
@@ -105,7 +107,7 @@ static void admit(struct emulator *emulator, struct flow *flow, const struct lan
                               .port = flow ? flow->port : 0,
                               .dies_with_flow = lane != &emulator->links[seen.link].shared && flow,
                               .is_clients_syn = seen.direction == UP && seen.facts.syn,
-                              .is_of_page = flow && flow->is_page,
+                              .may_be_late = is_long || (flow && flow->is_page),
                               .link = seen.link,
                               .direction = (int)seen.direction,
                               .length = seen.length,

@@ -12,8 +12,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* Waking from a timer takes up to this long, so the last stretch before a frame is due is spun.
- * A page has too many frames for that, and lasts too long for it to matter. */
+/* Waking from a timer takes up to this long, so the last stretch before a frame is due is spun. */
 #define SPIN_NS (150 * NS_PER_US)
 
 struct input {
@@ -47,7 +46,7 @@ static bool serve_commands(struct input *input, struct emulator *emulator, struc
 /* Waits for a frame, a command or the next thing due. True if there is a command. */
 static bool await_work(const struct wire *wire, const struct parcel *next, int64_t asleep_at_ns)
 {
-    int64_t due_ns = next ? next->due_ns : INT64_MAX, spin_ns = next && next->is_of_page ? 0 : SPIN_NS;
+    int64_t due_ns = next ? next->due_ns : INT64_MAX, spin_ns = next && next->may_be_late ? 0 : SPIN_NS;
     while (due_ns - now_ns() <= spin_ns && now_ns() < due_ns && !wire_has_frame(wire))
         ;
     int64_t wait_ns = MIN(due_ns - spin_ns, asleep_at_ns) - now_ns();

@@ -11,7 +11,8 @@ struct parcel {
     uint64_t order;
     uint64_t flow_serial; /* 0 if it belongs to no flow */
     uint16_t port;
-    bool dies_with_flow, is_clients_syn, is_of_page;
+    bool dies_with_flow, is_clients_syn;
+    bool may_be_late; /* by the little that a timer takes to wake the link */
     int link, direction;
     size_t length, fragment_mtu; /* the latter is 0 unless it leaves in fragments */
     uint8_t frame[];

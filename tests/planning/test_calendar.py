@@ -72,9 +72,9 @@ def test_a_burst_that_is_a_small_part_of_its_trials_work_is_not_reserved():
     ("margins", "busy_s", "gap_s"),
     [
         (ORDINARY, 0.002, 0.01),
-        (REALTIME, 0.001, 0.003),
-        (REALTIME, 0.002, 0.004),
-        (REALTIME, 0.004, 0.005),
+        (REALTIME, 0.0005, 0.002),
+        (REALTIME, 0.00125, 0.0025),
+        (REALTIME, 0.004, 0.003),
     ],
 )
 def test_light_trials_leave_the_harness_time_between_their_starts(margins, busy_s, gap_s):

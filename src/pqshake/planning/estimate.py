@@ -13,11 +13,11 @@ from pqshake.model.network.route import Route
 from pqshake.planning.cost import SPACING, Cost
 
 SET_UP_S = 2.3
-CPU_ROUND_S = 0.1  # for each arm
+CPU_ROUND_S = 0.11  # for each arm
 
 _BETWEEN_TURNS_S, _LEAST_BETWEEN_STARTS_S = 0.0006, 0.004
-# An interleaved trial takes this many times its work, since bursts leave gaps that no other fits.
-_INTERLEAVED, _UNDER_JITTER = 3.3, 5.0
+# An interleaved trial takes this many times its work from the run, with real-time priority.
+_INTERLEAVED = 1.4
 _FRAMING = 1.05
 _PACKET_BYTES = 1514
 # By a word in the name: milliseconds a handshake at NIST levels 1, 3 and 5.
@@ -150,7 +150,7 @@ def guess(cell: Cell, deadline_s: float, lanes: int) -> Guess:
     elif cost.overlaps_with_itself(clean_s):
         turn_s = max(SPACING * cost.busy_s, _LEAST_BETWEEN_STARTS_S)
     elif cost.can_interleave(clean_s) and not route.has_trace:
-        turn_s = (_UNDER_JITTER if route.jitter_ms else _INTERLEAVED) * cost.busy_s
+        turn_s = _INTERLEAVED * cost.busy_s
     else:
         turn_s = clean_s + _BETWEEN_TURNS_S
     return Guess(

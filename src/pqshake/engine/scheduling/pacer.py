@@ -19,9 +19,6 @@ from pqshake.planning.cost import HARMLESS, SPACING, Cost
 # A burst under this time, such as the kernel's answer to a SYN, or under this share of its trial's
 # work, is not worth its room in the calendar.
 _HARMLESS_BURST_S, _HARMLESS_BURST_SHARE = 0.0003, 0.05
-# Jitter moves short bursts out of any reservation, so such trials only start this many times their
-# work apart.
-_SPACING_UNDER_JITTER = 4.0
 # Linux pauses real-time programs that keep a core for most of a second. On a short link, trials
 # follow each other with only the scheduler's millisecond between them.
 _REALTIME_BUSY_S, _REALTIME_MEAN_IN_TURNS_S = 0.05, 0.01
@@ -36,6 +33,9 @@ class Margins:
     timer_s: float  # how late the event loop may wake
     least_gap_s: float
     most_gap_s: float
+    # Trials whose bursts are not placed only start this many times their work apart.
+    spacing: float
+    places_short_bursts: bool  # unless jitter would move them out of any reservation
 
     def gap_s(self, busy_s: float) -> float:
         """Return the time until the next start.
@@ -47,11 +47,23 @@ class Margins:
 
 
 ORDINARY = Margins(
-    late_share=0.25, each_end_s=0.0005, timer_s=0.001, least_gap_s=0.01, most_gap_s=0.01
+    late_share=0.25,
+    each_end_s=0.0005,
+    timer_s=0.001,
+    least_gap_s=0.01,
+    most_gap_s=0.01,
+    spacing=4.0,
+    places_short_bursts=True,
 )
 # When the bursts of real-time programs touch, the kernel moves one to another core at once.
 REALTIME = Margins(
-    late_share=0.15, each_end_s=0, timer_s=0.0005, least_gap_s=0.003, most_gap_s=0.005
+    late_share=0.15,
+    each_end_s=0,
+    timer_s=0.0005,
+    least_gap_s=0.002,
+    most_gap_s=0.003,
+    spacing=1.5,
+    places_short_bursts=False,
 )
 
 
@@ -73,9 +85,10 @@ def reservation(
 ) -> list[Burst]:
     """Return the times to keep free for a trial's bursts, which may come late and last longer."""
     all_s = sum(end_s - start_s for start_s, end_s in bursts)
-    usual_wait_s = all_s / 2 / _SPACING_UNDER_JITTER
-    if bursts and jitter_s >= all_s / 2 and usual_wait_s <= HARMLESS * bursts[-1].end_s:
-        return [Burst(0, _SPACING_UNDER_JITTER * all_s)]
+    usual_wait_s = all_s / 2 / margins.spacing
+    is_placed = margins.places_short_bursts and jitter_s < all_s / 2
+    if bursts and not is_placed and usual_wait_s <= HARMLESS * bursts[-1].end_s:
+        return [Burst(0, margins.spacing * all_s)]
     work_s, spare_s, reserved = 0.0, margins.each_end_s, []
     longest_s = max((end_s - start_s for start_s, end_s in bursts), default=0)
     least_s = min(max(_HARMLESS_BURST_S, _HARMLESS_BURST_SHARE * all_s), longest_s)
