@@ -7,7 +7,8 @@ find_page_costs <- function(analysis) {
   }
   finding(
     "page_cost", TRUE,
-    document = row(analysis$documents, "median"), page = row(analysis$comparison, "mean")
+    document = row(analysis$documents, "median"), page = row(analysis$comparison, "mean"),
+    slowest = filter(row(analysis$documents, "p95"), !is.na(low))
   )
 }
 
@@ -27,7 +28,10 @@ ranked_options <- function(analysis) {
 
 find_ranking <- function(analysis) {
   options <- ranked_options(analysis)
-  finding("ranking", nrow(options) > 1, rows = options)
+  overlap <- with(
+    options, head(added_restricted_mean_high_ms, -1) > added_restricted_mean_low_ms[-1]
+  )
+  finding("ranking", nrow(options) > 1, rows = options, is_sure = isTRUE(!any(overlap)))
 }
 
 find_plan <- function(analysis) {

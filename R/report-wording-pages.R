@@ -2,7 +2,7 @@
 
 describe_option <- function(row, analysis) {
   about <- c(
-    if (row$is_size_model) "only its size is modelled",
+    if (row$is_size_model) "a model of size",
     if (!is.na(row$clients_need)) paste("clients need", row$clients_need)
   )
   paste0(
@@ -17,6 +17,9 @@ page_wording <- list(
       "Against ", quoted(f$page$against, analysis), in_setting(f$page), ", ",
       quoted(f$page$subject, analysis), " ",
       describe_change(f$document, "the typical user's first document"), judgement(f$document),
+      if (nrow(f$slowest) > 0) {
+        paste0(", and ", describe_change(f$slowest, "the slowest 5%"), judgement(f$slowest))
+      },
       ". It ", describe_change(f$page, paste("the mean page of", duration(f$page$reference_value))),
       judgement(f$page), "."
     )
@@ -29,11 +32,13 @@ page_wording <- list(
     )
   },
   plan = function(f, analysis) {
-    paste0(
-      "Plan for ", describe_option(f$row, analysis),
-      ": it sends least, and no option is shown to be much faster.",
+    c(
+      paste0(
+        "Plan for ", describe_option(f$row, analysis),
+        ": it sends least, and none is shown to be much faster."
+      ),
       if (nrow(f$meanwhile) > 0) {
-        paste0(" With today's standards, choose ", describe_option(f$meanwhile, analysis), ".")
+        paste0("With today's standards, choose ", describe_option(f$meanwhile, analysis), ".")
       }
     )
   },
@@ -44,7 +49,8 @@ page_wording <- list(
       "The fully post-quantum options, ranked by the mean",
       if (any(needs != "")) " (and what clients need)", ": ",
       paste(head(each, 8), collapse = "; "),
-      if (length(each) > 8) "; tables/options.csv has more", "."
+      if (length(each) > 8) "; tables/options.csv has more", ".",
+      if (!f$is_sure) " Those whose intervals overlap may change places."
     )
   },
   page_round_trip = function(f, analysis) {
