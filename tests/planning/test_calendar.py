@@ -73,8 +73,8 @@ def test_a_burst_that_is_a_small_part_of_its_trials_work_is_not_reserved():
     [
         (ORDINARY, 0.002, 0.01),
         (REALTIME, 0.0005, 0.002),
-        (REALTIME, 0.00125, 0.0025),
-        (REALTIME, 0.004, 0.003),
+        (REALTIME, 0.0011, 0.0022),
+        (REALTIME, 0.004, 0.0025),
     ],
 )
 def test_light_trials_leave_the_harness_time_between_their_starts(margins, busy_s, gap_s):

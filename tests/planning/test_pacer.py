@@ -49,7 +49,7 @@ def test_trials_overlap_only_where_neither_can_delay_the_other(
 def test_bursts_that_jitter_would_move_are_replaced_by_a_spacing():
     bursts = [Burst(0.05, 0.052), Burst(0.1, 0.102)]
     assert len(reservation(bursts, jitter_s=0.001)) == 2
-    assert reservation(bursts, margins=REALTIME) == [pytest.approx((0, 0.006))]
+    assert reservation(bursts, margins=REALTIME) == [pytest.approx((0, 0.004))]
     assert reservation(bursts, jitter_s=0.01) == [pytest.approx((0, 0.016))]
     heavy = [Burst(0.05, 0.07), Burst(0.1, 0.12)]
     assert len(reservation(heavy, jitter_s=0.05)) == 2

@@ -81,7 +81,7 @@ class Diagnoser:
     def columns(
         self, outcome: Outcome, wire: FlowRecord | None, pattern: Pattern | None = None
     ) -> Mapping[str, object]:
-        """Return a trial's cause and, if it lost nothing, its round trips and headroom."""
+        """Return a trial's cause and, if it is a sample without loss, its round trips and headroom."""
         # Most trials need no cause, and reading their packets would slow a run.
         seen = cache(lambda: evidence(outcome, wire, self.cell.arm.protocol))
         columns: dict[str, object] = {}
@@ -91,7 +91,7 @@ class Diagnoser:
         if (is_late or outcome.status != "ok") and not is_page:
             _, found = self.diagnose(outcome, seen(), pattern)
             columns = {"cause": found.text, "cause_kind": found.kind.value} if found else {}
-        if not wire or outcome.status != "ok":
+        if not wire or outcome.status != "ok" or pattern:
             return columns
         costly = self.expected.is_instant or wire.columns["packets_down"] > _MANY_PACKETS
         enough = costly and self._followed >= _FOLLOWED_IF_COSTLY

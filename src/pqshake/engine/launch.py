@@ -22,7 +22,7 @@ from pqshake.planning.plan import Plan
 from pqshake.store import record, results
 from pqshake.store.results import Row
 
-DEFAULT_LANES, MOST_LANES = 512, 1000
+DEFAULT_LANES, MOST_LANES = 1000, 1000
 
 Work = Callable[[controller.Recorder], None]
 OnRow = Callable[[Row], None] | None

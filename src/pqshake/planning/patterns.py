@@ -23,6 +23,7 @@ _USUAL_LOSSES = ("1%", "3%", "10%")
 # A flight's packets are guessed from its bytes. A wrong guess costs precision, never accuracy.
 _BYTES_A_PACKET, _OTHER_PACKETS, _MOST_PACKETS = 1100, 8, 1000
 _MOST_LISTED_SHARE = 1 / 3
+_TIMED_PACKETS = 12  # of each direction: about as many as a light trial has
 _HEAVY_LOSSES, _EARLY_PACKETS, _HEAVY_OUTAGE_SHARE = 3, 6, 0.2
 
 
@@ -44,6 +45,12 @@ class Pattern:
         # Among frequent losses, nearly every pattern has some beyond a handshake's end.
         early = _EARLY_PACKETS if self.of.least_loss else None
         return (self.up[:early] + self.down[:early]).count("1") >= _HEAVY_LOSSES
+
+    @property
+    def likely_wait_s(self) -> float:
+        """A generous guess. After a lost first packet, every later timer is a second or more."""
+        losses = (self.up[:_TIMED_PACKETS] + self.down[:_TIMED_PACKETS]).count("1")
+        return losses * (2.0 if "1" in self.up[:1] + self.down[:1] else 0.5)
 
     def edge(self, layout: Layout) -> int:
         """Return the place in a layout of the link that loses the packets."""

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from heapq import heappop, heappush
 from itertools import groupby
 
 from pqshake.engine import warmup
@@ -73,7 +74,13 @@ class _Timing:
     @property
     def has_long_bursts(self) -> bool:
         """Whether it is interleaved, and one of its bursts would show in another trial's time."""
-        return any(end_s - start_s > _LONG_BURST_S for start_s, end_s in self.bursts)
+        is_spacing = len(self.bursts) == 1 and self.bursts[0].start_s == 0
+        return not is_spacing and any(end - start > _LONG_BURST_S for start, end in self.bursts)
+
+    @property
+    def turn_s(self) -> float:
+        """About how long after it the next trial starts."""
+        return max(sum(end - start for start, end in self.bursts), self.cost.busy_s)
 
     def learn(self, result: Result, margins: Margins) -> None:
         """Take the bursts of a trial that is the quickest so far: noise can only add time."""
@@ -123,10 +130,10 @@ class Lanes:
         if plan.lanes > 1:
             await self._learn_bursts(pacer)
         interleaves = any(timing.bursts for timing in self._alike.values())
-        if any(arm.page for arm in self._costs):
-            planned = self._slow_pages_sooner(planned)
-        elif any(timing.has_long_bursts for timing in self._alike.values()):
+        if any(timing.has_long_bursts for timing in self._alike.values()):
             planned = like_together(planned, lambda trial: self._timing(trial.cell).has_long_bursts)
+        elif plan.lanes > 1:
+            planned = self._slow_ones_sooner(planned)
         with ExitStack() as priority:
             # Patterns are precise enough to show the few trials that waited for a core. The solos
             # have the same priority, so that they differ from their originals only in being alone.
@@ -137,17 +144,32 @@ class Lanes:
             await self._run(map(self._with_timing, planned), pacer)
             await self._alone(backlog.among(plan.solos[1]), replicas)
 
-    def _slow_pages_sooner(self, trials: Iterable[Trial]) -> list[Trial]:
-        """Move pages forward by their length, so that the run need not wait for the slow ones."""
-        cells = self._experiment.cells
-        lengths_s = [estimate.cost_of(cell).duration_s(cell.network.route()) for cell in cells]
-        starts, clock_s = [], 0.0
-        for trial in trials:
-            clock_s += sum(end_s for _, end_s in self._timing(trial.cell).bursts)
-            # Arms that are compared must move alike.
-            length_s = lengths_s[self._experiment.baseline_of[trial.cell]]
-            starts.append((clock_s - _PAGE_LEAD * length_s, trial))
-        return [trial for _, trial in sorted(starts, key=lambda start: start[0])]
+    def _slow_ones_sooner(self, trials: Iterable[Trial]) -> Iterator[Trial]:
+        """Move trials forward by their likely length, so that the run need not end by waiting.
+
+        Trials that are compared move alike, and samples of a handshake keep their order.
+        """
+        experiment = self._experiment
+        most_s = experiment.options.deadline / 1000
+
+        @cache
+        def page_s(baseline: int) -> float:
+            cell = experiment.cells[baseline]
+            length_s = estimate.cost_of(cell).duration_s(cell.network.route())
+            return _PAGE_LEAD * length_s if cell.arm.page else 0
+
+        waiting: list[tuple[float, int, Trial]] = []
+        clock_s = 0.0
+        for place, trial in enumerate(trials):
+            clock_s += self._timing(trial.cell).turn_s
+            pattern = trial.pattern
+            lead_s = (
+                pattern.likely_wait_s if pattern else page_s(experiment.baseline_of[trial.cell])
+            )
+            heappush(waiting, (clock_s - min(lead_s, most_s), place, trial))
+            while waiting[0][0] < clock_s - most_s:
+                yield heappop(waiting)[-1]
+        yield from (trial for *_, trial in sorted(waiting))
 
     async def _alone(self, solos: Iterable[Trial], replicas: int) -> None:
         pacer = Pacer(1, replicas)

@@ -61,8 +61,8 @@ REALTIME = Margins(
     each_end_s=0,
     timer_s=0.0005,
     least_gap_s=0.002,
-    most_gap_s=0.003,
-    spacing=1.5,
+    most_gap_s=0.0025,
+    spacing=1.0,
     places_short_bursts=False,
 )
 
