@@ -81,7 +81,7 @@ class Diagnoser:
     def columns(
         self, outcome: Outcome, wire: FlowRecord | None, pattern: Pattern | None = None
     ) -> Mapping[str, object]:
-        """Return a trial's cause and, if it is a sample without loss, its round trips and headroom."""
+        """Return a trial's cause and, unless it lost packets or is a pattern, its flights."""
         # Most trials need no cause, and reading their packets would slow a run.
         seen = cache(lambda: evidence(outcome, wire, self.cell.arm.protocol))
         columns: dict[str, object] = {}

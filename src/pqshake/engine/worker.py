@@ -13,6 +13,7 @@ from typing import Any
 
 from pqshake.common.errors import PqshakeError, RunError
 from pqshake.engine import plugins
+from pqshake.engine.event_loop import new_event_loop
 from pqshake.testbed import tools
 
 # Hidden under a private tmpfs. All of /run would be too much: on NixOS, programs live there.
@@ -48,7 +49,8 @@ def main() -> None:
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
         plugins.load()
-        asyncio.run(connection.recv()(_private_folder(), emit))
+        with asyncio.Runner(loop_factory=new_event_loop) as runner:
+            runner.run(connection.recv()(_private_folder(), emit))
         emit("end", None)
     except PqshakeError as error:
         emit("end", error)
