@@ -52,7 +52,7 @@ find_cheapest_post_quantum <- function(analysis) {
   )
 }
 
-# The handshakes' extra round trip, and how much of the first one's delay the document makes up.
+# The handshakes' extra round trip, and how much of the first one's delay the document wins back.
 find_page_round_trips <- function(analysis) {
   chosen <- costliest_mix(analysis)
   typical <- \(rows) filter(rows, mix == chosen$mix, statistic == "median")

@@ -35,7 +35,7 @@ page_wording <- list(
     c(
       paste0(
         "Plan for ", describe_option(f$row, analysis),
-        ": it sends least, and none is shown to be much faster."
+        ": it is the smallest option, and none clearly loads pages faster."
       ),
       if (nrow(f$meanwhile) > 0) {
         paste0("With today's standards, choose ", describe_option(f$meanwhile, analysis), ".")
@@ -59,7 +59,7 @@ page_wording <- list(
       " of handshakes wait an extra round trip", describe_excess(f), ".",
       if (!is.null(f$made_up_ms)) {
         paste0(
-          " That ", describe_change(f$handshake, "the first handshake"), ". The document makes up ",
+          " That ", describe_change(f$handshake, "the first handshake"), ". The document wins back ",
           format_brief(f$made_up_ms), " ms, since a larger handshake leaves a wider window."
         )
       }

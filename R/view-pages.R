@@ -42,7 +42,10 @@ table_of_pages <- function(analysis) {
     times(analysis$comparison, c(users, mean = "mean"), "Whole page (ms): "),
     bill_columns(analysis, arms)
   )
-  note <- c(describe_marks(analysis), shown_rows(nrow(arms), nrow(all), "page"))
+  note <- c(
+    describe_marks(analysis), if (!is.null(analysis$bill)) "The bill is not judged in this way.",
+    shown_rows(nrow(arms), nrow(all), "page")
+  )
   new_glance(arms$setting, paste0(arms$subject, ifelse(is_baseline, " takes", "")), columns, note)
 }
 

@@ -53,7 +53,7 @@ class RunOptions(TypedDict, total=False):
 
     out: Place | None
     full: bool
-    lanes: int
+    lanes: int | None
     report: bool
     capture: bool
     metrics: str | None
@@ -88,7 +88,7 @@ def _request(
     *,
     out: Place | None = None,
     full: bool = False,
-    lanes: int = launch.DEFAULT_LANES,
+    lanes: int | None = None,
     report: bool = True,
     capture: bool = False,
     metrics: str | None = None,

@@ -140,7 +140,8 @@ def test_a_hello_has_no_ticket_no_cookie_and_no_word_of_cached_certificates(wire
 
 
 @pytest.mark.parametrize(
-    "label", [each for each in OFFERED | SERVING | RESUMING if "tls" not in each]
+    "label",
+    [each for each in OFFERED | SERVING | RESUMING if "tls" not in each and "http2" not in each],
 )
 def test_a_first_packet_has_no_address_token(wire, label):
     assert wire.values(label, "up", "quic.token_length")[0] == 0

@@ -161,12 +161,16 @@ def test_the_share_that_resumes_is_the_one_asked_for():
         (["resumed=40%", "mode=retry"], "leave `mode` out"),
         (["resumed=0.4"], "ambiguous"),
         (["page=absent.har"], "light, typical, heavy"),
-        (["cpu_rounds=2"], "5 rounds or more"),
     ],
 )
 def test_keys_that_contradict_a_page_or_a_bill_are_refused(overrides, said):
     with pytest.raises(InputError, match=said):
         experiment.load("page", overrides)
+
+
+def test_a_bill_needs_something_to_compare():
+    with pytest.raises(InputError, match="add an arm to compare"):
+        experiment.load("loss", ["group=x25519", "traffic=10/s"])
 
 
 @pytest.mark.parametrize(

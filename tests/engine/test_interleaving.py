@@ -34,7 +34,7 @@ def test_heavy_trials_overlap_on_a_long_link_and_keep_their_round_trips(tmp_path
 
 @pytest.mark.parametrize(
     ("keys", "is_realtime"),
-    [({}, False), ({"network.delay": "11ms"}, True), ({"patterns": 1}, True)],
+    [({}, False), ({"network.delay": "11ms", "group": "bikel1"}, True), ({"patterns": 1}, True)],
 )
 def test_interleaved_trials_patterns_and_their_solos_have_real_time_priority(keys, is_realtime):
     """The link and the programs are real. Only the priority is not, so any user can run this."""

@@ -159,8 +159,9 @@ def test_every_built_in_experiment_runs_cut_down(name, tmp_path):
     if not experiment.is_local:
         cut += [] if first.label else [f"group={first.group}", f"signature={first.signature}"]
         cut += ["deadline=700ms"]
-    if first.protocol == "ssh":
-        cut[-1] = "deadline=5s"  # for its eleven round trips
+    if first.protocol == "ssh" or first.page:
+        cut[-1] = "deadline=5s"  # for their many round trips
+    cut += ["page=light", "network.preset=wifi"] if first.page else []
     run = measure(tmp_path, name, *settings(*cut))
     assert run.record["complete"]
     statuses = {row["status"] for row in run.rows()}

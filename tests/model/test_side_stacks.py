@@ -45,5 +45,6 @@ def test_both_sides_must_have_the_algorithms():
 def test_only_a_protocol_with_parts_can_mix_stacks():
     assert Arm(protocol="http3", client_stack=NEWER).why_unsupported() is None
     assert (
-        "tls and http3 run on any" in Arm(protocol="openvpn", client_stack=NEWER).why_unsupported()
+        "tls, http2, http3 run on any"
+        in Arm(protocol="openvpn", client_stack=NEWER).why_unsupported()
     )

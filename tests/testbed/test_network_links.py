@@ -119,7 +119,5 @@ def test_the_mtu_sets_the_size_of_frames(handshakes):
 
 
 def test_the_switch_holds_a_whole_window_of_a_fast_download(handshakes):
-    if handshakes.record["testbed"]["rootless"]:
-        pytest.skip("only root can enlarge the switch's buffers")
     assert [row["status"] for row in handshakes.rows(response_bytes=3_000_000)] == ["ok"] * 2
     assert handshakes.record["noise"]["harness_drops"] == 0

@@ -7,7 +7,7 @@ import click
 
 from pqshake import api
 from pqshake.commands import _options, _output
-from pqshake.engine.launch import DEFAULT_LANES, MOST_LANES
+from pqshake.engine.launch import MOST_LANES
 
 
 @click.command()
@@ -22,9 +22,7 @@ from pqshake.engine.launch import DEFAULT_LANES, MOST_LANES
 @click.option(
     "--lanes",
     type=click.IntRange(1, MOST_LANES),
-    default=DEFAULT_LANES,
-    show_default=True,
-    help="How many trials may wait at once; 1 is strictly serial.",
+    help="How many trials may wait at once; 1 is strictly serial. [default: the most]",
 )
 @_options.dry_run
 @_options.no_report

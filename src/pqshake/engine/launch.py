@@ -22,7 +22,7 @@ from pqshake.planning.plan import Plan
 from pqshake.store import record, results
 from pqshake.store.results import Row
 
-DEFAULT_LANES, MOST_LANES = 1000, 1000
+MOST_LANES = 1000
 
 Work = Callable[[controller.Recorder], None]
 OnRow = Callable[[Row], None] | None
@@ -34,7 +34,7 @@ class Request:
 
     experiment: Experiment
     out: Path | None = None
-    lanes: int = DEFAULT_LANES
+    lanes: int | None = None
     report: bool = True
     capture: bool = False
     metrics: str | None = None
@@ -48,7 +48,10 @@ class Request:
     @cached_property
     def plan(self) -> Plan:
         """Its trials."""
-        return Plan(self.experiment, self.provider.lanes(self.lanes))
+        lanes = self.lanes
+        if lanes is None and self.out and (self.out / results.RUN_FILE).is_file():
+            lanes = record.read(self.out)["design"].get("lanes")  # a run goes on as it began
+        return Plan(self.experiment, self.provider.lanes(lanes or MOST_LANES))
 
     @property
     def needs(self) -> set[str]:
@@ -167,7 +170,7 @@ def start(request: Request) -> Path:
 @contextmanager
 def _accepted(request: Request) -> Iterator[tuple[Work, OnRow]]:
     """Make every check that needs nothing installed, and hold the metrics' port and the cluster."""
-    if not 1 <= request.lanes <= MOST_LANES:
+    if request.lanes is not None and not 1 <= request.lanes <= MOST_LANES:
         raise InputError(f"lanes is {request.lanes}; choose from 1 to {MOST_LANES}")
     flags = {
         "--capture": request.capture,

@@ -269,20 +269,26 @@ def _check_question(experiment: Experiment, settings: WrittenExperiment, file: s
             mix.check(experiment.weights, cells, experiment.labelled_settings)
         except ValueError as error:
             raise InputError(f"{file}, weights: {error}") from error
-    if experiment.options.traffic and (why := _why_unanswerable(experiment, "server_cpu")):
+    if experiment.options.traffic and (why := _why_no_cost(experiment, "cpu")):
         raise settings.table["traffic"].error(why)
     for name in experiment.budget:
         if why := _why_unanswerable(experiment, name):
             raise settings.table[budgets.PREFIX + name].error(why)
 
 
-def _why_unanswerable(experiment: Experiment, name: str) -> str | None:
+def _why_no_cost(experiment: Experiment, kind: str) -> str | None:
     if len(experiment.baseline_cells) == len(experiment.cells):
         return "it is about what an arm adds to the baseline; add an arm to compare with it"
     elsewhere = experiment.is_local or experiment.options.target
-    kind = budgets.statistics()[name]["kind"]
     if kind in ("round_trips", "cpu") and elsewhere:
         return "it is measured only on pqshake's own servers and links; remove this key"
+    return None
+
+
+def _why_unanswerable(experiment: Experiment, name: str) -> str | None:
+    kind = budgets.statistics()[name]["kind"]
+    if why := _why_no_cost(experiment, kind):
+        return why
     if kind == "round_trips" and not all(
         cell.arm.spec.separate_flights and cell.network.backend == BACKENDS[0]
         for cell in experiment.cells

@@ -109,9 +109,9 @@ class Options(BaseModel):
         _span(1, 600_000),
         Key(
             "A connection that takes longer than this in all is recorded as a timeout. It may be"
-            " up to 10 minutes.",
+            " up to 10 minutes. With a `page`, the default is 60 s.",
             example='"30s"',
-            default='`"10s"`, or `"60s"` with a `page`',
+            default='`"10s"`',
         ),
     ] = 10_000.0
     duration: Annotated[
@@ -172,8 +172,7 @@ class Options(BaseModel):
         Key(
             "How many times each arm's CPU time is measured, with the arms taking turns. From"
             " five rounds on, a report over all users gives the [change in the server's CPU"
-            " time](migration.md#server-cpu).",
+            " time](migration.md#server-cpu). With `traffic`, the default is 20.",
             example="10",
-            default="`1`, or `20` with `traffic`",
         ),
     ] = 1

@@ -75,7 +75,7 @@ def reasons(keys: ArmKeys, used: Sequence[Algorithm]) -> Iterator[str]:
             yield from _misfits_of_command(keys, side)
     if protocol.needs_openssl and not (keys.stack and stacks.spec(keys.stack).is_openssl):
         on_any = (each for each in protocols.specs() if each.on_stacks and not each.spelling_of)
-        able = " and ".join(each.name for each in on_any)
+        able = ", ".join(each.name for each in on_any)
         yield f"{keys.protocol} runs on one OpenSSL stack for both sides; {able} run on any"
     if keys.fault == "no-client-certificate" and keys.auth != "mutual":
         yield "a client certificate can only be missed with auth = mutual"
