@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import chromium
@@ -24,7 +24,7 @@ from pqshake.engine.sandbox import sandboxed
 from pqshake.model import experiment, har
 from pqshake.model.page import Page, Request
 
-LOADS = 5
+LOADS = 10
 PADDINGS = (0, 6000, 14_000)  # the last does not fit the window
 IN_A_ROW = Page((Request(0, 2000, None), Request(1, 2000, 0), Request(2, 2000, 1)), document=0)
 CHAINS = f"""
@@ -34,12 +34,12 @@ signature = "ecdsap256"
 padding = {list(PADDINGS)}
 samples = {LOADS}
 """
-NETWORKS = """
-[[case]]
-network = { delay = "25ms", down.rate = "20mbit", up.rate = "5mbit" }
-[[case]]
-network = { delay = "75ms", down.rate = "1.6mbit", up.rate = "750kbit" }
-"""
+# For each page, the delay and the rates down and up of two networks.
+NETWORKS = {
+    "light": [("40ms", "10mbit", "5mbit"), ("25ms", "4mbit", "1mbit")],
+    "row.har": [("25ms", "20mbit", "5mbit"), ("75ms", "1.6mbit", "750kbit")],
+}
+CASE = '[[case]]\nnetwork = {{ delay = "{}", down.rate = "{}", up.rate = "{}" }}\n'
 SIZES = """
 hello = "browser"
 response = ["0B", "50KiB", "200KiB", "1MiB"]
@@ -71,10 +71,11 @@ def measured(folder: Path, text: str, columns: tuple[str, ...], *times: str) -> 
 
 
 def in_chromium(page: str, knows_origins: bool, folder: Path) -> Iterator[bool]:
-    """Only a browser that knows the origins makes one connection to each, and so must agree."""
+    """A browser that does not know the origins makes further connections, and need not agree."""
     installation = stack.ensure(["tls", "testbed", "examples"])
     (folder / "browser.conf").write_text(chromium.DIRECTIVES)
-    text = f'page = "{page}"\nnginx_config = "browser.conf"{CHAINS}{NETWORKS}'
+    cases = "".join(CASE.format(*network) for network in NETWORKS[page])
+    text = f'page = "{page}"\nnginx_config = "browser.conf"{CHAINS}{cases}'
     ours = measured(folder, text, ("delay_ms", "padding_bytes"), "document_ms", "total_ms")
     loaded = experiment.load(str(folder / "pages.toml"))
     program = shutil.which("chromium") or "chromium"
@@ -86,8 +87,8 @@ def in_chromium(page: str, knows_origins: bool, folder: Path) -> Iterator[bool]:
     print(f"{'Chromium':>10}{'its connections':>17}")
     for key in sorted(ours):
         delay_ms, padding, name = key
-        own, real = (median(each[key]) for each in (ours, theirs))
-        added, truly = (median(e[key]) - median(e[delay_ms, 0, name]) for e in (ours, theirs))
+        own, real = (fmean(each[key]) for each in (ours, theirs))
+        added, truly = (fmean(e[key]) - fmean(e[delay_ms, 0, name]) for e in (ours, theirs))
         missed = knows_origins and abs(added - truly) > max(0.2 * abs(truly), 2 * delay_ms / 4)
         print(
             f"{2 * delay_ms:5}{padding:9}{name[:-3]:>10}{own:8.0f}{real:10.0f}{added:11.1f}"

@@ -109,7 +109,7 @@ def test_a_script_sees_the_links_and_tcp_settings_of_the_shell():
     script = f"c1 ping -c 1 s1\nc1 {connect}\nc1 ss -ti\ns1 ss -ti\nexit\nsh echo too far\n"
     done = pqshake("shell", "delay", *settings(*keys, "network.congestion=reno"), input=script)
     assert done.returncode == 0
-    assert re.search(r"Port 200\d: tls", done.stderr)
+    assert "Port 2001: tls" in done.stderr
     assert float(re.search(r"time=([\d.]+) ms", done.stdout)[1]) >= 60
     assert len(re.findall(r"\sreno .* cwnd:17 ", done.stdout)) == 2
     assert "too far" not in done.stdout

@@ -29,7 +29,7 @@ from pqshake.testbed.noise import NoiseMeter
 
 # Copies of each server, so that a trial seldom shares one with a sleeper that wakes.
 _REPLICAS = 4
-_SERVER_PORTS = range(2_000, 10_000)
+_SERVER_PORTS = range(2_001, 10_000)
 
 DriverLookup = Callable[[Arm], type[Driver]]
 

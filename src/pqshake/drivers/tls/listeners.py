@@ -2,6 +2,7 @@
 
 import resource
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -64,7 +65,7 @@ class ListeningServer(Server):
         self._listeners = {arm: Listener.of(arm, held) for arm, held in credentials.items()}
         distinct = dict.fromkeys(self._listeners.values())
         replicas = min(site.replicas, max(1, _LISTENERS_WITH_REPLICAS // len(distinct)))
-        self._spare_ports = {arm: site.new_port() for arm in credentials}
+        self._spare_ports = defaultdict[Arm, int](site.new_port)
         self.ports = [{each: site.new_port() for each in distinct} for _ in range(replicas)]
 
     @abstractmethod
