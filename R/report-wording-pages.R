@@ -59,8 +59,9 @@ page_wording <- list(
       " of handshakes wait an extra round trip", describe_excess(f), ".",
       if (!is.null(f$made_up_ms)) {
         paste0(
-          " That ", describe_change(f$handshake, "the first handshake"), ". The document wins back ",
-          format_brief(f$made_up_ms), " ms, since a larger handshake leaves a wider window."
+          " That ", describe_change(f$handshake, "the first handshake"),
+          ". The document wins back ", format_brief(f$made_up_ms),
+          " ms, since a larger handshake leaves a wider window."
         )
       }
     )

@@ -75,10 +75,13 @@ summarise_remedies <- function(analysis) {
     arrange(mix, extra_round_trip_pct, desc(saved_mean_ms))
 }
 
-# The mix that the answer is about: the costliest that is not another's remedy.
+# The mix that the answer is about: the costliest that is not another's remedy. A model of size
+# comes after a real chain. Pages' times vary too much to choose by, so there the bytes do.
 costliest_mix <- function(analysis) {
   mixes <- filter(analysis$mixes, !is.na(added_median_ms))
   plain <- !mixes$mix %in% analysis$remedies$with
   has_trip <- coalesce(mixes$extra_round_trip_pct > 0, FALSE)
-  mixes[order(!plain, !has_trip, -mixes$added_median_ms)[1], ]
+  is_model <- is_size_model(analysis$cells[mixes$cell, ])
+  bytes <- mixes$flight_bytes * has_pages(analysis)
+  mixes[order(!plain, !has_trip, is_model, -coalesce(bytes, 0), -mixes$added_median_ms)[1], ]
 }
