@@ -29,6 +29,8 @@ let
       export R_LIBS= R_LIBS_USER=/dev/null R_ENVIRON_USER=/dev/null
       copy=$(mktemp -d)
       trap 'rm -rf "$copy"' EXIT
+      # Root could write Python's compiled files into the store.
+      export PYTHONPYCACHEPREFIX=$copy/compiled
       cp -r ${source} "$copy/pqshake"
       chmod -R u+w "$copy"
       bash "$copy/pqshake/scripts/test" ${words} "$@"
