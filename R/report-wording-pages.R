@@ -35,7 +35,7 @@ page_wording <- list(
     c(
       paste0(
         "Plan for ", describe_option(f$row, analysis),
-        ": it is the smallest option, and none clearly loads pages faster."
+        ", the smallest option that is not clearly slower than the fastest."
       ),
       if (nrow(f$meanwhile) > 0) {
         paste0("With today's standards, choose ", describe_option(f$meanwhile, analysis), ".")
