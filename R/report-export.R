@@ -58,17 +58,21 @@ write_latex_table <- function(table, path) {
   ), path)
 }
 
+on_device <- function(open, draw) {
+  force(open)
+  on.exit(grDevices::dev.off())
+  # R remembers the last height of a letter by the device's address, which the next device may get
+  # with another resolution. Measuring a size that no figure uses makes it forget.
+  grid::convertHeight(grid::grobHeight(grid::textGrob("M", gp = grid::gpar(fontsize = 1))), "pt")
+  draw
+}
+
 # Writes `stem`.pdf and `stem`.png. The layout, which is the slow part, is computed once.
 write_figure <- function(plot, stem) {
   height <- or_else(attr(plot, "figure")$height, 4)
   width <- or_else(attr(plot, "figure")$width, figure_width)
   # The devices take their file name as a format.
   file <- \(extension) paste0(gsub("%", "%%", stem, fixed = TRUE), extension)
-  on_device <- function(open, draw) {
-    force(open)
-    on.exit(grDevices::dev.off())
-    draw
-  }
   on_device(grDevices::cairo_pdf(file(".pdf"), width, height), {
     layout <- ggplotGrob(plot)
     grid::grid.draw(layout)
