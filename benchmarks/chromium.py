@@ -21,7 +21,7 @@ from pqshake.model import experiment
 from pqshake.model.page import Page
 from pqshake.testbed.bed import Testbed, open_testbed
 from pqshake.testbed.hosts import Host
-from pqshake.testbed.links import TrialFlow
+from pqshake.testbed.links import FlowEnd, TrialFlow
 
 _MEASURES = ("document_ms", "total_ms", "connections")
 DIRECTIVES = """
@@ -163,7 +163,7 @@ class Loads:
                     await asyncio.sleep(0.3)  # for the tab's processes to settle
                     await bed.links.open(flow)
                     times = await asyncio.to_thread(browser.load, tab, page, url)
-                    wire = await bed.links.close(1, time.monotonic_ns())
+                    wire = await bed.links.close(1, FlowEnd(time.monotonic_ns()))
                 assert wire
                 packets = timeline.parse(wire.timeline, 0, cell.arm.protocol)
                 syns = sum(packet.label == "SYN" for packet in packets)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from pqshake import check as checking
 from pqshake.check import Findings
@@ -83,19 +83,10 @@ def _listed(overrides: Overrides) -> Mapping[str, object] | list[str]:
 
 
 def _request(
-    experiment: Place,
-    overrides: Overrides,
-    *,
-    out: Place | None = None,
-    full: bool = False,
-    lanes: int | None = None,
-    report: bool = True,
-    capture: bool = False,
-    metrics: str | None = None,
-    cluster: str | None = None,
+    experiment: Place, overrides: Overrides, *, out: Place | None = None, **options: Any
 ) -> launch.Request:
     plugins.load()
-    name, listed = fspath(experiment), _listed(overrides)
+    name, listed, full = fspath(experiment), _listed(overrides), options.pop("full", False)
     if name.casefold() in settings.built_in() or not os.path.isdir(name):  # noqa: PTH112
         loaded = load(name, listed, full=full)
     else:
@@ -105,9 +96,7 @@ def _request(
         if full:
             raise InputError(f"{name} is repeated with the grid that it had; leave out --full")
         loaded = repeat(run, inputs.stored(Path(name)), listed)
-    return launch.Request(
-        loaded, Path(out) if out else None, lanes, report, capture, metrics, cluster
-    )
+    return launch.Request(loaded, Path(out) if out else None, **options)
 
 
 def plan(experiment: Place, overrides: Overrides = None, **options: Unpack[RunOptions]) -> Forecast:

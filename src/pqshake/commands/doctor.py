@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from rich.text import Text
 from pqshake import stack
 from pqshake.common import console
 from pqshake.common.errors import RunError
+from pqshake.common.subprocesses import run
 from pqshake.engine import sandbox
 from pqshake.stack import apparmor, cache, nix, packages
 from pqshake.stack.needs import FOR_TESTS
@@ -36,11 +36,7 @@ def _works(*command: str) -> bool:
     """Try a command in a network namespace of its own, which goes when it ends."""
     as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
     try:
-        return not subprocess.run(
-            ["unshare", *as_root, "--net", "--mount", *command],
-            capture_output=True,
-            check=False,
-        ).returncode
+        return not run("unshare", *as_root, "--net", "--mount", *command).returncode
     except OSError:
         return False
 

@@ -23,7 +23,7 @@ from pqshake.planning.plan import Trial
 from pqshake.store.capture import Label
 from pqshake.store.results import cell_text
 from pqshake.testbed.bed import Testbed
-from pqshake.testbed.links import ChosenLosses, FlowRecord, TrialFlow
+from pqshake.testbed.links import ChosenLosses, FlowEnd, FlowRecord, TrialFlow
 
 # Below the kernel's ephemeral ports and above the servers'.
 _SOURCE_PORTS = range(10_000, 32_768)
@@ -205,7 +205,8 @@ class TrialRunner:
         handshake_ns, document_ns = (
             _instant_ns(outcome, f"{x}_ms") for x in ("handshake", "document")
         )
-        wire = await bed.links.close(port, outcome.end_ns, handshake_ns, used_port, document_ns)
+        end = FlowEnd(outcome.end_ns, handshake_ns, used_port, document_ns)
+        wire = await bed.links.close(port, end)
         await driver.release(attempt)
         self._ports_in_use.remove(port)
         if is_lent:

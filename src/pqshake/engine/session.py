@@ -8,7 +8,6 @@ from pathlib import Path
 
 from pqshake.drivers import registry
 from pqshake.drivers.base import Driver, Site
-from pqshake.drivers.target import TargetDriver
 from pqshake.engine import cpu_rounds, warmup
 from pqshake.engine.attempts import TrialRunner
 from pqshake.engine.events import Emit
@@ -42,10 +41,9 @@ async def start_drivers(
     deadline_ms: float,
     keylog: Path | None = None,
     target: Target | None = None,
-    driver: DriverLookup | None = None,
+    driver: DriverLookup = registry.driver_for,
 ) -> tuple[dict[Arm, Driver], dict[Arm, str]]:
     """Start servers and clients. Return each arm's driver, and the arms that cannot work."""
-    driver = driver or ((lambda _: TargetDriver) if target else registry.driver_for)
     site = Site(
         stack=stack,
         processes=bed.processes,

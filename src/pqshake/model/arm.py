@@ -146,14 +146,14 @@ class Arm(ArmKeys):
             "stack": self.stack,
             "client_stack": self.client_stack,
             "server_stack": self.server_stack,
-            "client_command": labels.column(self.client_command),
-            "server_command": labels.column(self.server_command),
+            "client_command": labels.as_text(self.client_command),
+            "server_command": labels.as_text(self.server_command),
             "nginx_config": programs.directives_label(self.nginx_config),
             "provider": programs.provider_label(self.provider),
             "fault": self.fault,
             "certificate": own_chain.label(self),
             "operation": self.operation,
-            "label": labels.column(self.label),
+            "label": labels.as_text(self.label),
         }
 
     @property

@@ -1,4 +1,4 @@
-"""The names that users give to arms."""
+"""The names that users give to arms, and how such text stands in a table."""
 
 from pqshake.model import units
 
@@ -16,6 +16,11 @@ def read(value: object) -> str:
     return label
 
 
-def column(label: str) -> str:
-    """Write a label so that a spreadsheet takes it as text."""
-    return f"'{label}" if label.startswith(_STARTS_A_FORMULA) else label
+def as_text(text: str) -> str:
+    """Return others' text so that a spreadsheet will not run it as a formula."""
+    return f"'{text}" if text.startswith(_STARTS_A_FORMULA) else text
+
+
+def as_written(text: str) -> str:
+    """Undo `as_text`."""
+    return text[1:] if text[:1] == "'" and text[1:2] in _STARTS_A_FORMULA else text

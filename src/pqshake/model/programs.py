@@ -138,4 +138,4 @@ def _module_label(path: Path, _modified_ns: int) -> str:
 
 def file_label(path: Path, content: bytes) -> str:
     """Return a file's name in the results: an edited file is another arm."""
-    return labels.column(f"{path.name} ({hashlib.sha256(content).hexdigest()[:6]})")
+    return labels.as_text(f"{path.name} ({hashlib.sha256(content).hexdigest()[:6]})")

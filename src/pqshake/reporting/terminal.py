@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pqshake.common import console
+from pqshake.model.labels import as_written
 
 _Row = dict[str, str]
 
@@ -51,9 +52,7 @@ def _read(report_dir: Path, name: str) -> list[_Row]:
 
 def _printable(text: str) -> str:
     """Undo the guard against spreadsheets, and guard against the terminal instead."""
-    if text[:2] in ("'=", "'+", "'-", "'@"):
-        text = text[1:]
-    text = "".join(character if character.isprintable() else " " for character in text)
+    text = "".join(each if each.isprintable() else " " for each in as_written(text))
     text = text.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
     return text.encode(console.out.encoding, "replace").decode(console.out.encoding)
 

@@ -2,13 +2,13 @@
 
 import re
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from pqshake.common import console
 from pqshake.common.errors import RunError
+from pqshake.common.subprocesses import run
 from pqshake.stack import cache, packages
+from pqshake.stack.sources import from_conda_forge
 
 # An older sshd starts its second program only once the client has spoken, and so in the times.
 _OLDEST = (10, 3)
@@ -44,19 +44,11 @@ def find() -> OpenSsh | None:
 
 def ensure(may_install: bool = True) -> OpenSsh:
     """Return such an OpenSSH, installing one into the cache if there is none."""
-    if found := find():
+    if not (found := find()) and may_install:
+        from_conda_forge(f"OpenSSH {_FROM_CONDA}", f"openssh={_FROM_CONDA}", _prefix())
+        found = find()
+    if found:
         return found
-    if may_install and (micromamba := shutil.which("micromamba")):
-        console.say(f"Installing OpenSSH {_FROM_CONDA} from conda-forge ...")
-        create = [micromamba, "create", "--quiet", "--yes", "--prefix", str(_prefix())]
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        done = _run(*create, *channel, f"openssh={_FROM_CONDA}")
-        if found := find():
-            return found
-        raise RunError(
-            "micromamba could not install OpenSSH; check the network and run the command again.\n"
-            + done.stderr.strip()
-        )
     client = shutil.which("ssh")
     has = f"this machine's ssh is {_version(Path(client))}" if client else "this machine has none"
     raise RunError(
@@ -66,15 +58,9 @@ def ensure(may_install: bool = True) -> OpenSsh:
 
 
 def _version(program: Path) -> str:
-    return _run(str(program), "-V").stderr.strip()
+    return run(program, "-V").stderr.strip()
 
 
 def _number(version: str) -> tuple[int, ...]:
     found = re.search(r"OpenSSH_(\d+)\.(\d+)", version)
     return tuple(map(int, found.groups())) if found else ()
-
-
-def _run(*command: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
-    )

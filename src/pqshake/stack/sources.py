@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from pqshake.common import console
 from pqshake.common.errors import RunError
 from pqshake.common.subprocesses import run
 
@@ -94,6 +95,14 @@ def new_enough(
 def said(*command: str | Path) -> str:
     """Ask a compiler from the root folder, where no project chooses a version of its own."""
     return run(*command, cwd="/").stdout.strip()
+
+
+def from_conda_forge(what: str, package: str, prefix: Path) -> None:
+    """Install a package into a folder of its own, if there is a micromamba to do it."""
+    if micromamba := shutil.which("micromamba"):
+        console.say(f"Installing {what} from conda-forge ...")
+        create = [micromamba, "create", "--quiet", "--yes", "--prefix", str(prefix)]
+        fetch(what, *create, "--override-channels", "--channel", "conda-forge", package)
 
 
 def fetch(

@@ -6,14 +6,13 @@ get that environment, and never use the network.
 
 import hashlib
 import os
-import shutil
 import tomllib
 from pathlib import Path
 
 from pqshake.common.errors import RunError
 from pqshake.common.resources import resource
 from pqshake.stack import cache
-from pqshake.stack.sources import Pin, Source, fetch, new_enough, said
+from pqshake.stack.sources import Pin, Source, fetch, from_conda_forge, new_enough, said
 
 _OLDEST_RUST = (1, 85)
 # From this version on, the go command downloads and checks the version that it is asked for.
@@ -72,10 +71,7 @@ def find_go() -> Path | None:
 
 def _install_go() -> Path:
     """Debian 12's own Go is too old to download another, so conda-forge's stands in."""
-    if micromamba := shutil.which("micromamba"):
-        prefix = cache.root() / _CONDA_GO
-        create = [micromamba, "create", "--quiet", "--yes", "--prefix", str(prefix)]
-        fetch("Go", *create, "--override-channels", "--channel", "conda-forge", "go-nocgo")
+    from_conda_forge("Go", "go-nocgo", cache.root() / _CONDA_GO)
     if go := find_go():
         return go
     raise RunError(

@@ -101,7 +101,7 @@ def neighbour_command(host: Host, address: str, mac: str) -> str:
 
 def _apply(host: Host, commands: list[str]) -> None:
     try:
-        tools.run(["ip", "-batch", "-"], host, "\n".join(commands) + "\n")
+        tools.batch("ip", commands, host)
     except RunError as error:
         if "congestion" not in str(error):
             raise

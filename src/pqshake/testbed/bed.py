@@ -132,14 +132,14 @@ async def _build(
 
     start_emulator = partial(Emulator.start, stack.tool("pqshake-link"), wire, mtu, processes, work)
     links: Links
+    is_realtime = True  # the kernel's own links need no priority
     if networks[0].backend == "netem":
         links = Netem(wire, layout, mtu, start_emulator)
         notes.append(_NETEM_NOTE)
     else:
         links = emulator = await start_emulator()
         await emulator.carry(layout)
-        processes.on_path.append(emulator.process)
-    realtime = [tools.make_realtime(process.pid, _PRIORITY) for process in processes.on_path]
+        is_realtime = tools.make_realtime(emulator.process.pid, _PRIORITY)
     rootless = Path("/proc/self/uid_map").read_text().split()[2] == "1"
     if rootless and kind == "bridge":
         notes.append(
@@ -157,7 +157,7 @@ async def _build(
         processes=processes,
         work=work,
         facts={
-            "testbed": {"switch": kind, "rootless": rootless, "realtime": all(realtime)},
+            "testbed": {"switch": kind, "rootless": rootless, "realtime": is_realtime},
             "host": {"tcp": tcp, "first_window_bytes": window_bytes},
             "notes": notes,
             **_files_used(networks),

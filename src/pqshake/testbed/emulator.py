@@ -13,7 +13,7 @@ from pqshake.model.network.link import DIRECTIONS, MIDDLEBOXES, Direction, Link
 from pqshake.model.network.topology import Layout
 from pqshake.testbed import tools
 from pqshake.testbed.hosts import Host
-from pqshake.testbed.links import FlowRecord, Links, TrialFlow
+from pqshake.testbed.links import FlowEnd, FlowRecord, Links, TrialFlow
 from pqshake.testbed.processes import Process, Supervisor
 from pqshake.testbed.wiring import wire_ports
 
@@ -144,22 +144,9 @@ class Emulator(Links):
         client["page"] = flow.is_page or None
         await self._ask("open", **client, seed=flow.seed, lanes=lanes, **times, **fates)
 
-    async def close(
-        self,
-        port: int,
-        end_ns: int,
-        handshake_end_ns: int | None = None,
-        client_port: int = 0,
-        timeline_end_ns: int | None = None,
-    ) -> FlowRecord:
-        record = await self._ask(
-            "close",
-            port=port,
-            end_ns=end_ns,
-            mark_ns=handshake_end_ns,
-            client_port=client_port or None,
-            timeline_ns=timeline_end_ns,
-        )
+    async def close(self, port: int, end: FlowEnd) -> FlowRecord:
+        times = {"end_ns": end.end_ns, "mark_ns": end.handshake_ns, "timeline_ns": end.timeline_ns}
+        record = await self._ask("close", port=port, client_port=end.client_port or None, **times)
         self._listeners.pop(port, None)
         columns: dict[str, float] = {key: int(record[key]) for key in _COUNTS}
         columns["link_late_ms"] = int(record["late_ns"]) // 1000 / 1000

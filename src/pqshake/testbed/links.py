@@ -1,10 +1,10 @@
 """What the scheduler asks of the emulated links, whichever backend provides them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pqshake.common.errors import RunError
 from pqshake.model.network.link import Link
 
 
@@ -36,6 +36,16 @@ class TrialFlow:
 
 
 @dataclass(frozen=True)
+class FlowEnd:
+    """Which of a flow's packets count."""
+
+    end_ns: int
+    handshake_ns: int | None = None  # a flow with chosen losses is also counted until then
+    client_port: int = 0  # if set, the timeline has only that connection
+    timeline_ns: int | None = None  # if the timeline ends sooner
+
+
+@dataclass(frozen=True)
 class FlowRecord:
     """The record of a flow."""
 
@@ -46,36 +56,23 @@ class FlowRecord:
     pattern: Mapping[str, object] = field(default_factory=dict)  # columns, if losses were chosen
 
 
-class Links(ABC):
-    """All the emulated links of a testbed, in the order of the layout's edges."""
+class Links:
+    """A testbed's links, in the order of the layout's edges. These are those of a real network."""
 
-    @abstractmethod
     async def share(self, links: Sequence[Link], seed: int = 0) -> None:
         """Start the links afresh with these settings, for all packets without private state."""
 
-    @abstractmethod
     async def open(self, flow: TrialFlow) -> None:
         """Get ready for a trial's packets."""
 
-    @abstractmethod
-    async def close(
-        self,
-        port: int,
-        end_ns: int,
-        handshake_end_ns: int | None = None,
-        client_port: int = 0,
-        timeline_end_ns: int | None = None,
-    ) -> FlowRecord | None:
-        """End a flow. Return the record of its packets until `end_ns`, if one is kept.
+    async def close(self, port: int, end: FlowEnd) -> FlowRecord | None:
+        """End a flow, and return the record of its packets if one is kept."""
+        return None
 
-        A flow with chosen losses also has its packets counted until `handshake_end_ns`.
-        With a `client_port`, the timeline has only that connection. It may end before `end_ns`.
-        """
-
-    @abstractmethod
     async def capture(self, path: Path | None) -> None:
         """Start writing what the clients' interfaces see, as pcapng; or stop."""
+        raise RunError("a real network cannot be captured; use tcpdump and `pqshake pcap`")
 
-    @abstractmethod
     async def counters(self) -> Mapping[str, int]:
         """Return the totals so far: `sent`, and whatever else the backend counts."""
+        return {}

@@ -54,41 +54,30 @@ class Netem(Links):
                 f"this kernel has no netem ({error}). Load it with `modprobe sch_netem`, or leave"
                 " network.link at 'emulator', which needs nothing from the kernel."
             ) from error
-        script = ""
         for edge in range(len(layout.edges)):
-            near, far = wire_ports(edge)
-            script += f"link add name up{edge} mtu {mtu} type veth peer name down{edge} mtu {mtu}\n"
-            script += f"link set dev up{edge} up\nlink set dev down{edge} up\n"
-            script += bridge_commands(f"left{edge}", [near, f"up{edge}"])
-            script += bridge_commands(f"right{edge}", [far, f"down{edge}"])
-        tools.run(["ip", "-batch", "-"], wire, script)
+            (near, far), up, down = wire_ports(edge), f"up{edge}", f"down{edge}"
+            lines = [f"link add name {up} mtu {mtu} type veth peer name {down} mtu {mtu}"]
+            lines += [f"link set dev {up} up", f"link set dev {down} up"]
+            lines += bridge_commands(f"left{edge}", [near, up])
+            lines += bridge_commands(f"right{edge}", [far, down])
+            tools.batch("ip", lines, wire)
 
     async def share(self, links: Sequence[Link], seed: int = 0) -> None:
         self._earlier = dict(await self.counters())
-        script = ""
+        lines = []
         for edge, link in enumerate(links):
             near, far = wire_ports(edge)
             ports = (f"up{edge}", far, f"down{edge}", near)
             for port, words in zip(ports, (*stages(link.up), *stages(link.down)), strict=True):
                 # Changing a netem in place would keep the settings that are not named.
-                script += f"qdisc replace dev {port} root pfifo\n"
-                script += f"qdisc replace dev {port} root netem {words}\n"
-        tools.run(["tc", "-batch", "-"], self._wire, script)
+                lines.append(f"qdisc replace dev {port} root pfifo")
+                lines.append(f"qdisc replace dev {port} root netem {words}")
+        tools.batch("tc", lines, self._wire)
 
     async def open(self, flow: TrialFlow) -> None:
         assert flow.links is None
         if self._tap and flow.label:
             await self._tap.label(flow)
-
-    async def close(
-        self,
-        port: int,
-        end_ns: int,
-        handshake_end_ns: int | None = None,
-        client_port: int = 0,
-        timeline_end_ns: int | None = None,
-    ) -> None:
-        return None
 
     async def capture(self, path: Path | None) -> None:
         if not self._tap:

@@ -2,9 +2,7 @@
 
 import os
 import time
-from collections import defaultdict
 from collections.abc import Mapping, Set
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +10,7 @@ from typing import Any, Self
 from pqshake.testbed import switch
 from pqshake.testbed.bed import Testbed
 from pqshake.testbed.hosts import Host
+from pqshake.testbed.processes import descendants
 
 # A trial needs a core, and the link most of another.
 _CORES_WANTED = 2
@@ -24,16 +23,8 @@ _LEAST_TICKS = 100  # below this the kernel's accounting is too coarse
 
 def _own_ticks() -> int:
     """Return the CPU time of this process and of all that descend from it, ended or not."""
-    ticks, children = {}, defaultdict(list)
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            pid, fields = int(stat.parent.name), stat.read_bytes().rpartition(b")")[2].split()
-            ticks[pid] = sum(map(int, fields[11:15]))
-            children[int(fields[1])].append(pid)
-    family = [os.getpid()]
-    for pid in family:
-        family += children[pid]
-    return sum(ticks[pid] for pid in family)
+    own = round(sum(os.times()[:4]) * os.sysconf("SC_CLK_TCK"))
+    return own + sum(sum(map(int, stat[11:15])) for stat in descendants(os.getpid()).values())
 
 
 def _machine_ticks(cpus: Set[int]) -> dict[str, int]:

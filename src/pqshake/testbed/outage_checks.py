@@ -17,7 +17,7 @@ from typing import NamedTuple
 from pqshake.model.network.loss import Outages
 from pqshake.testbed import probe
 from pqshake.testbed.checks import Check, Measure, ProbedPath
-from pqshake.testbed.links import TrialFlow
+from pqshake.testbed.links import FlowEnd, TrialFlow
 
 _STANDARD_ERRORS = 4
 _LANES, _ROUNDS = 250, 50
@@ -79,7 +79,7 @@ async def _observe(path: ProbedPath, edge: int, model: Outages, attempt: int) ->
             await links.open(TrialFlow(port, settings, seed, 0, None, address=client[1]))
         gap_s = min(model.mean_ms / 2000, _LONGEST_GAP_S)
         lanes = await asyncio.to_thread(_exchange, clients, receiver, gap_s, 0.02 * 10**attempt)
-        await asyncio.gather(*(links.close(port, 0) for port in ports))
+        await asyncio.gather(*(links.close(port, FlowEnd(0)) for port in ports))
     return lanes
 
 

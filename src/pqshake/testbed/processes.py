@@ -18,6 +18,20 @@ T = TypeVar("T")
 
 _START_LIMIT_S = 60
 _LOG_END_BYTES = 2000
+_PARENT = 1
+
+
+def descendants(ancestor: int) -> dict[int, list[bytes]]:
+    """Return each living descendant's fields in /proc/PID/stat, from its state on."""
+    children = defaultdict(list)
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):  # it has just ended
+            stat = path.read_bytes().rpartition(b")")[2].split()
+            children[int(stat[_PARENT])].append((int(path.parent.name), stat))
+    found = children[ancestor]
+    for pid, _ in found:
+        found += children[pid]
+    return dict(found)
 
 
 class StartError(RunError):
@@ -47,15 +61,8 @@ class Process:
         """Return the ids of the processes that do its work."""
         if not self.is_wrapper:
             return [self.pid]
-        children = defaultdict(list)
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            with suppress(OSError):  # it has just ended
-                parent = int(stat.read_bytes().rpartition(b")")[2].split()[1])
-                children[parent].append(int(stat.parent.name))
-        found = [pid for first in children[self.pid] for pid in children[first]]
-        for pid in found:
-            found += children[pid]
-        return found
+        family = descendants(self.pid)
+        return [pid for pid, stat in family.items() if int(stat[_PARENT]) in family]
 
     def send(self, data: bytes) -> None:
         """Write to its standard input."""
@@ -85,7 +92,6 @@ class Supervisor:
     """Starts processes, and turns the death of any into a RunError."""
 
     def __init__(self, logs: Path) -> None:
-        self.on_path: list[Process] = []  # those that carry the packets
         self._logs = logs
         self._started = 0
         self._watchers: dict[Process, asyncio.Task[None]] = {}

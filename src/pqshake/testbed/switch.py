@@ -20,14 +20,13 @@ class Bridge(Switch):  # type: ignore[misc]
     def start(self, controllers: Any) -> None:
         """Create the bridge and attach the switch's ports."""
         ports = [interface.name for interface in self.intfList() if interface.link]
-        tools.run(["ip", "-batch", "-"], text=bridge_commands(self.name, ports))
+        tools.batch("ip", bridge_commands(self.name, ports))
 
 
-def bridge_commands(name: str, ports: list[str]) -> str:
+def bridge_commands(name: str, ports: list[str]) -> list[str]:
     """Return the `ip` commands that join ports with a bridge that sends nothing of its own."""
-    lines = [f"link add name {name} up type bridge forward_delay 0 mcast_snooping 0"]
-    lines += [f"link set dev {port} master {name}" for port in ports]
-    return "\n".join(lines) + "\n"
+    bridge = f"link add name {name} up type bridge forward_delay 0 mcast_snooping 0"
+    return [bridge, *(f"link set dev {port} master {name}" for port in ports)]
 
 
 def best_kind() -> str:

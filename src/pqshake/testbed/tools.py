@@ -4,7 +4,7 @@ import ctypes
 import os
 import socket
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -33,6 +33,11 @@ def run(command: Command, host: Host | None = None, text: str = "") -> str:
     if done.returncode:
         raise RunError(f"`{name}` failed: {' '.join(done.stderr.split())}")
     return done.stdout
+
+
+def batch(program: str, lines: Iterable[str], host: Host | None = None) -> None:
+    """Have `ip` or `tc` carry out some of its commands."""
+    run([program, "-batch", "-"], host, "".join(f"{line}\n" for line in lines))
 
 
 def succeeds(command: Command, host: Host | None = None) -> bool:

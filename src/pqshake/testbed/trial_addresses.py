@@ -62,7 +62,7 @@ class TrialAddresses:
                     host, pair[end], f"{pair[not end]}/32", transport
                 )
                 lines.append(addressing.neighbour_command(host, pair[not end], self._mac_of(peer)))
-            tools.run(["ip", "-batch", "-"], host, "\n".join(lines) + "\n")
+            tools.batch("ip", lines, host)
         return pairs
 
     def _address(self, subnet: int) -> str:

@@ -49,8 +49,7 @@ def build(topo: Any, edges: Sequence[Edge], switch: Any, mtu: int) -> tuple[Any,
             if (key := (nodes[0].name, nodes[1].name)) in ports:
                 inner = [f"name {ports[k]} up mtu {mtu} netns {wire.pid}" for k in (key, key[::-1])]
                 pairs = list(zip(inner, ends, strict=True))
-            script = "".join(f"link add {one} type veth peer {other}\n" for one, other in pairs)
-            tools.run(["ip", "-batch", "-"], text=script)
+            tools.batch("ip", (f"link add {one} type veth peer {other}" for one, other in pairs))
 
     for number, name in enumerate(topo.switches(), 1):
         topo.nodeInfo(name).setdefault("dpid", f"{number:x}")

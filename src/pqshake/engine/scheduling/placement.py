@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pqshake.testbed.bed import Testbed
+from pqshake.testbed.emulator import Emulator
 
 # Two for the emulator and the switch, and two for each end, so that a sleeper that wakes need not
 # wait for the trial under way. With fewer, the kernel does better by moving work to an idle core.
@@ -18,7 +19,7 @@ def parties(bed: Testbed) -> dict[str, list[int]]:
     return {
         "server": [pid for each in running if each.host in bed.servers for pid in each.workers()],
         "client": [process.pid for process in running if process.host in bed.clients],
-        "emulator": [process.pid for process in bed.processes.on_path],
+        "emulator": [bed.links.process.pid] if isinstance(bed.links, Emulator) else [],
         "scheduler": [os.getpid()],
     }
 
