@@ -84,7 +84,8 @@ find_costs <- function(analysis) {
       effect = case_when(
         most_ms > 0 ~ "slower", any(own & !unlike) ~ "faster",
         all(verdict[statistic == "median"] == "negligible") ~ "same", TRUE ~ "undecided"
-      )
+      ),
+      largest_ms = switch(effect, slower = max(added[own], most_ms), faster = -min(added[own]), NA)
     ) |>
     arrange(rank)
   said <- unique(c(1, which.max(each$most_ms)))
@@ -98,7 +99,7 @@ find_costs <- function(analysis) {
   c(
     lead, foreign,
     if (length(said) > 1) cost(said[2], is_costliest = nrow(each) > 2, after = after),
-    finding("others", nrow(each) > length(said), effects = each[-said, c("subject", "effect")])
+    finding("others", nrow(each) > length(said), effects = each[-said, ])
   )
 }
 

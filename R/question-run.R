@@ -92,8 +92,8 @@ find_failed_checks <- function(analysis) {
 }
 
 find_checks <- function(analysis) {
-  outcomes <- analysis$checks$outcome[analysis$checks$outcome != "not checked"]
-  finding("checks", length(outcomes) > 0, outcomes = outcomes)
+  rows <- filter(analysis$checks, outcome != "not checked")
+  finding("checks", nrow(rows) > 0, rows = rows)
 }
 
 # What limits the answer without being a failed check.

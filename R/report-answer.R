@@ -58,9 +58,10 @@ report_title <- function(analysis) {
 describe_design <- function(analysis) {
   hosts <- map(analysis$runs, \(run) or_else(run[["hosts"]], list(run[["host"]])))
   machines <- unique(unlist(map(unlist(hosts, recursive = FALSE), "cpu")))
+  trials <- sum(analysis$summary$n, analysis$trials$role == "pattern")
   parts <- c(
     unique(unlist(map(analysis$runs, \(run) run[["description"]]))), describe_constants(analysis),
-    count_of(sum(analysis$summary$n), "trial"), enumerate(machines)
+    count_of(trials, "trial"), enumerate(machines)
   )
   paste(parts[parts != ""], collapse = " \u00b7 ")
 }

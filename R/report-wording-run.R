@@ -111,9 +111,13 @@ run_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
   },
   checks = function(f, analysis) {
     phrases <- c(passed = "passed", failed = "failed", inconclusive = "could not tell either way")
-    counts <- table(factor(f$outcomes, names(phrases)))
+    counts <- table(factor(f$rows$outcome, names(phrases)))
+    open <- check_title(unique(f$rows$check[f$rows$outcome == "inconclusive"]))
     tally <- enumerate(paste(counts, phrases)[counts > 0])
-    paste0("Of ", count_of(length(f$outcomes), "check"), " on the run itself, ", tally, ".")
+    paste0(
+      "Of ", count_of(nrow(f$rows), "check"), " on the run itself, ", tally,
+      if (length(open) > 0) paste0(" (", enumerate(tolower(open)), ")"), "."
+    )
   },
   weights = function(f, analysis) {
     shares <- sort(f$users_pct, decreasing = TRUE)

@@ -59,10 +59,12 @@ describe_change <- function(row, what) {
   }
 }
 
-list_reasons <- function(reasons) {
+# A reason has its own amount, unless that is all of the change in `row`.
+list_reasons <- function(reasons, row) {
   phrases <- c(reason_phrases, fault_names)[names(reasons)]
   phrases[reasons < 0] <- sub("^extra", "fewer", phrases[reasons < 0])
-  enumerate(paste0(phrases, " (", format_brief(abs(reasons)), " ms)"), Inf)
+  is_all <- identical(unname(format_brief(reasons)), format_brief(row$added))
+  enumerate(paste0(phrases, if (!is_all) paste0(" (", format_brief(abs(reasons)), " ms)")), Inf)
 }
 
 # What follows a change: whose it is, why it comes, or how sure it is.
@@ -72,7 +74,9 @@ judgement <- function(row, reasons = NULL) {
   } else if (row$unlike) {
     ", but only because it resumes and the baseline does not"
   } else if (length(reasons) > 0) {
-    paste(", from", list_reasons(reasons))
+    paste(", from", list_reasons(reasons, row))
+  } else if (row$verdict == "negligible" && isTRUE(max(-row$low, row$high) > row$margin)) {
+    ", which is probably negligible" # the verdict rests on a narrower interval than the one shown
   } else {
     verdict_phrases[[as.character(row$verdict)]]
   }
@@ -110,9 +114,8 @@ cost_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
       describe_change(row, median), judgement(row, f$typical_reasons), ".",
       if (!is.null(f$peak)) {
         place <- if (f$peak$cell != row$cell) where(f$peak)
-        text <- paste0(
-          place, " it ", describe_change(f$peak, "the mean"), judgement(f$peak, f$peak_reasons)
-        )
+        change <- describe_change(f$peak, paste("a mean of", duration(f$peak$reference_value)))
+        text <- paste0(place, " it ", change, judgement(f$peak, f$peak_reasons))
         paste0(" ", capitalise(trimws(text)), ".")
       }
     )
@@ -144,10 +147,10 @@ cost_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
     who <- map_chr(
       groups, \(own) if (few) enumerate(quoted(own, analysis)) else format_count(length(own))
     )
-    somewhere <- names(groups) %in% c("slower", "faster") & nlevels(analysis$cells$network) > 1
+    largest_ms <- tapply(f$effects$largest_ms, f$effects$effect, max)[names(groups)]
     clauses <- paste0(
       who, ifelse(lengths(groups) == 1, " is ", " are "), phrases[names(groups)],
-      ifelse(somewhere, " on at least one network", "")
+      ifelse(is.finite(largest_ms), paste(" by up to", format_brief(largest_ms), "ms"), "")
     )
     paste0(
       if (!few) "Of the others, ", paste(clauses, collapse = "; "), "."
@@ -264,9 +267,8 @@ cost_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
     )
   },
   user_reasons = function(f, analysis) {
-    paste0(
-      "It ", describe_change(f$mean, "the mean"), ", mostly from ", list_reasons(f$reasons), "."
-    )
+    reasons <- list_reasons(f$reasons, f$mean)
+    paste0("It ", describe_change(f$mean, "the mean"), ", mostly from ", reasons, ".")
   },
   user_round_trip = function(f, analysis) {
     paste0(

@@ -95,7 +95,8 @@ table_of_costs <- function(analysis, scope = "cell", statistics = names(glance_t
 describe_marks <- function(analysis) {
   paste0(
     "The other rows have what they add to the baseline, with 95% intervals: * matters, ",
-    "? is undecided, and the rest is negligible (within ", describe_margins(analysis), ")."
+    "? is undecided, and the rest is negligible (within ", describe_margins(analysis),
+    " of the baseline)."
   )
 }
 

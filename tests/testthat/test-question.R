@@ -299,3 +299,14 @@ test_that("side by side, the protocol that suffers most leads, with its reasons"
   )
   expect_length(found(side_by_side(c("tls", "ikev2")), "protocols"), 0)
 })
+
+test_that("a negligible change is only probably so if its shown interval passes the margin", {
+  row <- tibble(due_to = NA, unlike = FALSE, verdict = "negligible", low = -1.5, margin = 12)
+  expect_equal(judgement(mutate(row, high = 11)), ", which is negligible")
+  expect_equal(judgement(mutate(row, high = 31)), ", which is probably negligible")
+})
+
+test_that("a check that could not tell is named", {
+  rows <- tibble(check = c("Drift", "Lanes against solo"), outcome = c("passed", "inconclusive"))
+  expect_match(run_wording$checks(list(rows = rows)), "1 could not .* [(]overlapped trials[)]")
+})
