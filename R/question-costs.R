@@ -47,32 +47,40 @@ measured_reasons <- function(analysis, row) {
   ), row$added)
 }
 
-# The row in which a subject costs most. Its lower bound chooses, so that luck does not. If none is
-# shown to matter, the harshest setting stands for all.
+# The row in which a subject costs most, or else in which it gains most. The bound nearer to zero
+# chooses, so that luck does not. If none is shown to matter, the harshest setting stands for all.
 costliest_row <- function(rows) {
   real <- filter(rows, verdict == "real", is.na(due_to))
+  if (any(real$added > 0)) real <- filter(real, added > 0)
   if (nrow(real) == 0) tail(rows, 1) else real[which.max(pmax(real$low, -real$high)), ]
 }
 
-# A subject's median in its first setting, and its mean where that is another story.
+# A subject's median in its first setting, and its mean where that is another story: where it costs
+# most or else in the last setting, and where it gains although it costs elsewhere.
 find_subject_cost <- function(analysis, rows, ...) {
   medians <- filter(rows, statistic == "median")
   typical <- medians[1, ]
-  peak <- costliest_row(filter(rows, statistic == "mean", is.finite(low)))
-  beyond_ms <- pmax(peak$low - typical$added, typical$added - peak$high)
-  is_news <- peak$cell != typical$cell | beyond_ms > peak$margin |
-    (peak$verdict == "real" & typical$verdict != "real")
-  peak <- if (isTRUE(is_news)) peak
+  means <- filter(rows, statistic == "mean", is.finite(low))
+  is_news <- function(row) {
+    beyond_ms <- pmax(row$low - typical$added, typical$added - row$high)
+    isTRUE(beyond_ms > row$margin | (row$verdict == "real" & typical$verdict != "real"))
+  }
+  peak <- costliest_row(means)
+  if (!is_news(peak)) peak <- filter(tail(means, 1), cell != typical$cell)
+  gain <- costliest_row(filter(means, verdict == "real", added < 0, any(peak$added > 0)))
+  with_reasons <- \(row) if (nrow(row) > 0) list(row = row, why = measured_reasons(analysis, row))
   finding(
     "cost", TRUE,
-    typical = typical, typical_reasons = measured_reasons(analysis, typical), peak = peak,
-    peak_reasons = if (!is.null(peak)) measured_reasons(analysis, peak), cells = medians$cell, ...
+    typical = typical, typical_reasons = measured_reasons(analysis, typical),
+    means = compact(map(list(peak, gain), with_reasons)), cells = medians$cell, ...
   )
 }
 
 # The subject that is most settled, the one that costs most, and a count of the others.
 find_costs <- function(analysis) {
-  rows <- filter(named_differences(analysis), statistic %in% c("median", "mean"), !is.na(added))
+  hung <- hung_cells(analysis) # they have a finding of their own, and no time
+  rows <- filter(named_differences(analysis), statistic %in% c("median", "mean"), !is.na(added)) |>
+    filter(!cell %in% hung)
   rows <- filter(rows, subject %in% subject[statistic == "median"])
   if (nrow(rows) == 0) {
     return(find_own_times(analysis))
@@ -96,9 +104,10 @@ find_costs <- function(analysis) {
   lead <- or_else(find_protocols(analysis), cost(1))
   foreign <- find_foreign_costs(analysis, "cell", each$subject[1])
   after <- if (length(foreign) == 0) lead[[1]]$typical$reference
+  is_costliest <- nrow(each) > 2 && length(hung) == 0 && said[2] %in% which.max(each$largest_ms)
   c(
     lead, foreign,
-    if (length(said) > 1) cost(said[2], is_costliest = nrow(each) > 2, after = after),
+    if (length(said) > 1) cost(said[2], is_costliest = is_costliest, after = after),
     finding("others", nrow(each) > length(said), effects = each[-said, ])
   )
 }

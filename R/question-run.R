@@ -1,8 +1,8 @@
 # What every report says of its run: hangs, the budget, the checks, and what limits the answer.
 
-# The cells in which most trials met the deadline, by their cause.
+# The cells in which most trials timed out, by their cause.
 find_hangs <- function(analysis) {
-  hung <- with(analysis$summary, cell[timeouts > n / 2])
+  hung <- hung_cells(analysis)
   causes <- if (length(hung) > 0) usual_causes(analysis)[hung]
   for_each(unique(causes), function(cause) {
     # A handshake that a slow link is still carrying at the deadline does not hang.

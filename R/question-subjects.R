@@ -43,7 +43,8 @@ find_operations <- function(analysis) {
     filter(is.finite(median_ms), family != "none", cells$network[cell] == cells$network[1]) |>
     mutate(algorithm = cells$algorithm_name[cell])
   deployed <- rows[look_up_algorithms(cells$group[rows$cell])$status %in% "deployed", ]
-  totals <- group_by(rows, family, algorithm) |>
+  # Whole commands are no parts of one handshake, so they have no sum.
+  totals <- group_by(filter(rows, is.na(start_up_ms)), family, algorithm) |>
     summarise(total_ms = sum(median_ms), operations = n(), .groups = "drop_last") |>
     filter(operations == max(operations, 0)) |>
     arrange(total_ms) |>

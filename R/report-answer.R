@@ -20,13 +20,14 @@ write_answer <- function(analysis, question = choose_question(analysis)) {
   found <- find_answer(analysis, question)
   said <- map(found, word_findings, analysis)
   fits <- cumsum(count_words(said$conclusion$text)) <= most_conclusion_words
+  standing_alone <- word_findings(map(found$conclusion, replace, "after", NULL), analysis)
   notes <- unique(unlist(map(analysis$runs, \(run) run[["notes"]])))
   if (length(notes) > 8) notes <- c(head(notes, 6), "Each run.json has more notes.")
   step <- Find(\(f) f$kind == "next_step", found$note)
   is_step <- said$note$finding == "next_step"
   bind_rows(
     answer = said$conclusion[fits, ], failed = said$failed,
-    also = bind_rows(said$conclusion[!fits, ], said$also),
+    also = bind_rows(standing_alone[!fits, ], said$also),
     note = bind_rows(
       said$note[!is_step, ], tibble(text = as.character(notes)), said$note[is_step, ]
     ),

@@ -22,7 +22,7 @@ run_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
     paste0(
       enumerate(quoted(who, analysis)), " ", verbs[min(length(who), 2)], where, ": ",
       format_count(sum(trials$timeouts)), " of ", count_of(sum(trials$n), "trial"),
-      " met the deadline",
+      " timed out",
       if (!is.na(f$cause)) paste0(" (", cause_field(analysis, f$cause, "label"), ")"), "."
     )
   },

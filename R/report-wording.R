@@ -12,6 +12,10 @@ reason_phrases <- c(
   round_trips_ms = "extra round trips", bytes_ms = "sending the bytes", computing_ms = "computing",
   loss_ms = "lost packets", after_handshake_ms = "the rest of the request"
 )
+gain_phrases <- c(
+  round_trips_ms = "fewer round trips", bytes_ms = "sending fewer bytes",
+  computing_ms = "less computing", loss_ms = "shorter waits for lost packets"
+)
 fault_names <- c(
   `nginx-stall` = "nginx's stall", `outlasting-burst` = "bursts that outlast a silence"
 )
@@ -62,7 +66,7 @@ describe_change <- function(row, what) {
 # A reason has its own amount, unless that is all of the change in `row`.
 list_reasons <- function(reasons, row) {
   phrases <- c(reason_phrases, fault_names)[names(reasons)]
-  phrases[reasons < 0] <- sub("^extra", "fewer", phrases[reasons < 0])
+  phrases <- coalesce(gain_phrases[ifelse(reasons < 0, names(reasons), "")], phrases)
   is_all <- identical(unname(format_brief(reasons)), format_brief(row$added))
   enumerate(paste0(phrases, if (!is_all) paste0(" (", format_brief(abs(reasons)), " ms)")), Inf)
 }
@@ -112,12 +116,12 @@ cost_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
     paste0(
       quoted(row$subject, analysis), if (length(about) > 0) paste0(" (", about[1], ")"), " ",
       describe_change(row, median), judgement(row, f$typical_reasons), ".",
-      if (!is.null(f$peak)) {
-        place <- if (f$peak$cell != row$cell) where(f$peak)
-        change <- describe_change(f$peak, paste("a mean of", duration(f$peak$reference_value)))
-        text <- paste0(place, " it ", change, judgement(f$peak, f$peak_reasons))
+      paste(map_chr(f$means, function(mean) {
+        place <- if (mean$row$cell != row$cell) where(mean$row)
+        change <- describe_change(mean$row, paste("a mean of", duration(mean$row$reference_value)))
+        text <- paste0(place, " it ", change, judgement(mean$row, mean$why))
         paste0(" ", capitalise(trimws(text)), ".")
-      }
+      }), collapse = "")
     )
   },
   protocols = function(f, analysis) {
@@ -221,7 +225,8 @@ cost_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
   contrast = function(f, analysis) {
     real <- filter(f$rows, verdict == "real", is.finite(added_ms))
     ways <- split(abs(real$added_ms), ifelse(real$added_ms > 0, "slower", "faster"))
-    counts <- table(droplevels(f$rows$verdict[f$rows$verdict != "real"]))
+    others <- with(f$rows, ifelse(is.finite(added_ms), as.character(verdict), "not comparable"))
+    counts <- table(others[others != "real"])
     clauses <- c(
       paste(
         map_chr(ways, span, format_brief), "ms", names(ways), "in", lengths(ways), recycle0 = TRUE

@@ -43,7 +43,9 @@ own_text <- function(analysis, arms, statistic, intervals = FALSE) {
 difference_text <- function(rows) {
   marks <- ifelse(is.na(rows$due_to), verdict_marks[as.character(rows$verdict)], "!")
   estimate <- paste0(format_signed(rows$added, 2, 2), marks)
-  text <- with_interval(estimate, format_interval(rows$low, rows$high, format_brief))
+  most <- ifelse(rows$unit %in% "pct", 100, Inf) # no share can change by more
+  bounds <- format_interval(pmax(rows$low, -most), pmin(rows$high, most), format_brief)
+  text <- with_interval(estimate, bounds)
   case_when(
     is.na(rows$added) | is.na(rows$low) & rows$statistic %in% c("p95", "p99") ~ no_value,
     is.infinite(rows$added) ~ format_added(rows$added),
@@ -51,12 +53,29 @@ difference_text <- function(rows) {
   )
 }
 
-# The arms that fit on the screen: all subjects in some settings, from the first to the last, or in
-# one setting the most settled half of the subjects and the slowest half.
+hung_cells <- function(analysis) {
+  with(analysis$summary, cell[timeouts > n / 2])
+}
+
+# `count` settings from the first to the last, among them the one where an arm adds most to the mean.
+settings_at_a_glance <- function(arms, count) {
+  picked <- pick_levels(arms$setting, count)
+  setting <- as.integer(arms$setting)
+  added_ms <- arms$restricted_mean_ms - arms$restricted_mean_ms[match(arms$reference, arms$cell)]
+  costliest <- setting[which.max(replace(added_ms, !is.finite(arms$median_ms), NA))]
+  distance <- abs(match(picked, levels(arms$setting)) - costliest)
+  if (count < 3 || !all(distance > 0)) {
+    return(picked)
+  }
+  replace(picked, 1 + which.min(distance[-1]), levels(arms$setting)[costliest])
+}
+
+# The arms that fit on the screen: all subjects in some settings, or in one setting the most settled
+# half of the subjects and the slowest half.
 arms_at_a_glance <- function(arms) {
-  fits <- \(count) sum(arms$setting %in% pick_levels(arms$setting, count)) <= glance_rows
+  fits <- \(count) sum(arms$setting %in% settings_at_a_glance(arms, count)) <= glance_rows
   count <- Find(fits, glance_rows:1, nomatch = 1)
-  arms <- filter(arms, setting %in% pick_levels(setting, count))
+  arms <- filter(arms, setting %in% settings_at_a_glance(arms, count))
   settled <- head(order(arms$cell != arms$reference, arms$rank), glance_rows / 2)
   kept <- head(unique(c(settled, order(-arms$median_ms))), glance_rows)
   arrange(arms[sort(kept), ], setting, cell != reference)
@@ -69,17 +88,18 @@ table_of_costs <- function(analysis, scope = "cell", statistics = names(glance_t
   arms <- arms_at_a_glance(all)
   compared <- analysis$comparison[analysis$comparison$scope == scope, ]
   is_baseline <- arms$cell == arms$reference
+  is_hung <- scope == "cell" & arms$cell %in% hung_cells(analysis)
   columns <- map(setNames(statistics, glance_titles[statistics]), function(name) {
     rows <- compared[match(paste(arms$cell, name), paste(compared$cell, compared$statistic)), ]
     own <- own_text(analysis, arms, name, intervals = all(is_baseline))
-    text <- ifelse(is_baseline, own, difference_text(rows))
+    text <- replace(ifelse(is_baseline, own, difference_text(rows)), is_hung, no_value)
     idle <- name == "much_longer" && all(c(rows$added, arms$much_longer_pct) %in% c(0, NA))
     if (idle || !all(is_baseline) && all(text[!is_baseline] == no_value)) text[] <- ""
     text
   })
   untimed <- is.na(arms$median_ms)
   why <- ifelse(analysis$summary$unsupported[arms$cell], "unsupported", "not timed")
-  columns[[1]] <- replace(columns[[1]], untimed, why[untimed])
+  columns[[1]] <- replace(columns[[1]], untimed, why[untimed]) |> replace(is_hung, "unfinished")
   note <- c(
     if (!all(is_baseline)) describe_marks(analysis),
     if (any(grepl("!", unlist(columns)))) "! is mostly not the algorithm's doing.",
@@ -88,7 +108,7 @@ table_of_costs <- function(analysis, scope = "cell", statistics = names(glance_t
     },
     shown_rows(nrow(arms), nrow(all), if (scope == "mix") "mix" else "verdict")
   )
-  names <- paste0(arms$subject, ifelse(is_baseline & !untimed & !all(is_baseline), " takes", ""))
+  names <- paste0(arms$subject, ifelse(is_baseline & !untimed & !is_hung & !all(is_baseline), " takes", ""))
   new_glance(arms$setting, names, bind_cols(columns, more(arms)), note)
 }
 

@@ -23,7 +23,7 @@ test_that("the conclusion takes what is deployed first, and then what costs most
   costs <- found(computing, "cost")
   expect_equal(map_chr(costs, \(f) as.character(f$typical$subject)), c("X25519MLKEM768", "HQC-128"))
   expect_equal(map_dbl(costs, \(f) f$typical$added), c(0.25, 8.25))
-  expect_equal(costs[[2]]$peak$added, 158.25)
+  expect_equal(costs[[2]]$means[[1]]$row$added, 158.25)
   expect_equal(found(computing, "cpu")[[1]]$rows$server_cpu_pct, c(10, 234))
   expect_wording(computing)
 })
@@ -31,7 +31,7 @@ test_that("the conclusion takes what is deployed first, and then what costs most
 test_that("a reason is given for the cell where it accounts for the difference, and for no other", {
   hqc <- found(computing, "cost")[[2]]
   expect_equal(hqc$typical_reasons, c(computing_ms = 8))
-  expect_named(hqc$peak_reasons, "loss_ms")
+  expect_named(hqc$means[[1]]$why, "loss_ms")
   unexplained <- exact_run(group = groups[1:2], delay_ms = 10, times = function(rows) {
     mutate(
       rows, computing_ms = 1 + (group == "hqc128") * 3,
@@ -53,7 +53,7 @@ test_that("an extra round trip is named with its conditions and its cause", {
       )
     }
   )
-  expect_equal(found(analysis, "cost")[[1]]$peak_reasons, c(round_trips_ms = 100))
+  expect_equal(found(analysis, "cost")[[1]]$means[[1]]$why, c(round_trips_ms = 100))
   expect_equal(found(analysis, "round_trips")[[1]]$causes, "nagle")
   expect_equal(nrow(first_screen(analysis)$table$shown), 12)
   expect_equal(find_sweeps(analysis)[[1]]$title, "Round trip (ms)")
@@ -115,7 +115,7 @@ test_that("another's fault is kept apart from the algorithm's cost", {
     })
     row <- found(analysis, "foreign")[[1]]$row
     expect_equal(c(row$added, row$with_it, row$affected_pct), c(5, 1205, 40), tolerance = 0.01)
-    expect_null(found(analysis, "cost")[[1]]$peak_reasons)
+    expect_null(found(analysis, "cost")[[1]]$means[[1]]$why)
     expect_match(first_screen(analysis)$table$shown$`Mean (ms)`[2], "+1,205! [", fixed = TRUE)
     expect_wording(analysis, "answer")
   }
@@ -131,7 +131,7 @@ test_that("a stall that is under half of a difference is not counted among lost 
       round_trips = ifelse(met, NA, 1 + large), drops_up = as.numeric(met)
     )
   })
-  reasons <- found(analysis, "cost")[[1]]$peak_reasons
+  reasons <- found(analysis, "cost")[[1]]$means[[1]]$why
   expect_equal(reasons, c(round_trips_ms = 200, `nginx-stall` = 150), tolerance = 0.01)
 })
 
@@ -309,4 +309,31 @@ test_that("a negligible change is only probably so if its shown interval passes 
 test_that("a check that could not tell is named", {
   rows <- tibble(check = c("Drift", "Lanes against solo"), outcome = c("passed", "inconclusive"))
   expect_match(run_wording$checks(list(rows = rows)), "1 could not .* [(]overlapped trials[)]")
+})
+
+test_that("a cost is said before a larger gain elsewhere, and its setting is in the table", {
+  mixed <- exact_run(
+    protocol = c("tls", "quic"), group = groups[-2], delay_ms = 5 * 1:7, times = function(rows) {
+      added_ms <- ifelse(rows$protocol == "quic", -20, 10 * (rows$delay_ms == 15))
+      mutate(rows, handshake_ms = 40 + added_ms * (group != "x25519"))
+    }
+  )
+  expect_equal(map_dbl(found(mixed, "cost")[[1]]$means, c("row", "added")), c(10, -20))
+  expect_true(any(startsWith(table_of_costs(mixed)$data$`Mean (ms)`, "+10*")))
+})
+
+test_that("a cost that fades is also given in the last setting", {
+  fading <- exact_run(group = groups[-2], delay_ms = 5 * 1:3, times = function(rows) {
+    mutate(rows, handshake_ms = 40 + 20 * (group != "x25519" & delay_ms < 15))
+  })
+  expect_equal(found(fading, "cost")[[1]]$means[[1]]$row$added, 0)
+})
+
+test_that("a handshake that hangs is given no added time", {
+  hanging <- exact_run(group = groups[-2], delay_ms = c(5, 10), times = function(rows) {
+    mutate(rows, status = ifelse(group != "x25519" & delay_ms == 10, "timeout", "ok"))
+  }, design = list(deadline_ms = 1000))
+  expect_length(found(hanging, "cost")[[1]]$means, 0)
+  last <- tail(table_of_costs(hanging)$data, 1)
+  expect_equal(c(last$`Median (ms)`, last$`Mean (ms)`), c("unfinished", no_value))
 })
