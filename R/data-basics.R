@@ -15,6 +15,11 @@ one_row <- function(...) {
   list2DF(list(...))
 }
 
+# Calls `f` with each row of `data` as a list, which is much faster than a data frame of one row.
+map_rows <- function(data, f) {
+  lapply(seq_len(nrow(data)), \(index) f(lapply(data, `[[`, index)))
+}
+
 has_values <- function(data, column) {
   column %in% names(data) && !all(is.na(data[[column]]))
 }

@@ -107,6 +107,17 @@ add_settings <- function(cells, runs) {
   )
 }
 
+# For each cell, the first one that differs from it in no factor `but` these.
+first_alike <- function(results, but) {
+  keys <- key_of(results$cells, setdiff(unlist(results$factors), but))
+  match(keys, keys)
+}
+
+# The kind of algorithm that the experiment varies: "group", unless it is only "signature".
+varied_algorithm <- function(cells) {
+  c(varying(cells, algorithm_factors), "group")[1]
+}
+
 # The columns that name a cell in exported tables.
 factor_columns <- function(results) {
   network <- results$factors$network

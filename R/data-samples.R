@@ -75,11 +75,12 @@ take_samples <- function(results, metric, role = "sample") {
   tibble(row = rows, cell, unit, blocks = blocks_run, status, time_ms)
 }
 
-# The samples with more of their trials' columns. Copying only these keeps large runs in memory.
+# The samples with more of their trials' columns, NA where the results lack one. Copying only these
+# keeps large runs in memory.
 samples_with <- function(analysis, columns) {
   samples <- analysis$samples
   for (column in columns) samples[[column]] <- analysis$trials[[column]][samples$row]
-  samples
+  with_columns(samples, columns)
 }
 
 wire_bytes <- function(trials) {

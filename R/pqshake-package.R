@@ -3,7 +3,7 @@
 #' @import ggplot2
 #' @importFrom purrr compact imap map map2 map2_dbl map_chr map_dbl map_int map_lgl pluck
 #' @importFrom tidyr pivot_longer pivot_wider
-#' @importFrom stats median pbinom p.adjust pf pnorm pt qbeta qbinom qnorm qt quantile
+#' @importFrom stats median p.adjust pnorm pt qbeta qbinom qnorm qt quantile
 #' @importFrom stats cov rmultinom sd setNames shapiro.test var
 #' @importFrom utils head packageVersion tail
 "_PACKAGE"
@@ -12,11 +12,12 @@
 #'
 #' @param analysis What [analyse()] returned.
 #' @param figure Which sweep to draw, if the experiment has two.
-#' @param of `"group"` for the key exchanges, or `"signature"`.
+#' @param of What to draw. Operations are of `"group"` or `"signature"`, and loss curves of
+#'   `"times"` or `"shares"`. The stacks' matrix is of `"time"`, `"bytes"`, `"segments"`,
+#'   `"round_trips"`, `"tail"` or `"stalls"`.
 #' @param statistics Names from `analysis$statistics`.
 #' @param scope `"cell"` for each network by itself, or `"mix"` for all users together.
 #' @param most_lines,width The most lines that a figure should have, and its width in inches.
-#' @param layers,causes What [layer_statistics()] and [summarise_causes()] returned.
 #' @return A ggplot, or `NULL` if the figure does not apply to these results.
 #' @seealso [show_figure()], which puts a figure on the page and saves its files.
 #' @examples

@@ -8,21 +8,9 @@ layer_names <- function(analysis) {
 
 layer_percentiles <- c(p50_ms = 0.5, p90_ms = 0.9, p95_ms = 0.95, p99_ms = 0.99)
 
-#' Where the time goes
-#'
-#' @param analysis What [analyse()] returned.
-#' @return A tibble with a row for each cell and layer or cause, or `NULL` if the results lack them.
-#' @examples
-#' analysis <- analyse(read_results(example_results()))
-#' layer_statistics(analysis)
-#' summarise_causes(analysis)
-#' @name breakdown
-NULL
-
-#' @describeIn breakdown Each layer of the successful trials, and its size against the baseline's.
-#' @export
+# Each layer of the successful trials, and its size against the baseline's.
 layer_statistics <- function(analysis) {
-  side_by_side(analysis, summarise_layers)
+  remembered(analysis$cache, "layers", side_by_side(analysis, summarise_layers))
 }
 
 summarise_layers <- function(analysis) {
@@ -58,32 +46,20 @@ summarise_layers <- function(analysis) {
 
 # The excess of the two cryptographic layers over the baseline's, as a share of the whole trial.
 # The layers are added trial by trial, because percentiles do not add.
-overhead_shares <- function(analysis) {
-  side_by_side(analysis, summarise_overhead)
-}
-
 summarise_overhead <- function(analysis) {
-  at <- c(p50 = 0.5, p95 = 0.95)
-  own <- samples_with(analysis, c("hello_ms", "tls_ms", "total_ms")) |>
-    filter(status == "ok", !is.na(tls_ms), !is.na(total_ms)) |>
-    mutate(crypto_ms = coalesce(hello_ms, 0) + tls_ms) |>
-    group_by(cell) |>
-    summarise(across(c(crypto_ms, total_ms), list(
-      mean = mean, p50 = \(x) known_quantile(x, 0.5), p95 = \(x) known_quantile(x, 0.95)
-    )))
-  baseline <- own[match(analysis$cells$baseline[own$cell], own$cell), ]
-  shares <- own["cell"]
-  for (name in c("mean", names(at))) {
-    crypto <- paste0("crypto_ms_", name)
-    shares[[paste0("share_", name, "_pct")]] <-
-      100 * (own[[crypto]] - baseline[[crypto]]) / own[[paste0("total_ms_", name)]]
-  }
-  shares[analysis$cells$baseline[shares$cell] != shares$cell & !is.na(baseline$cell), ]
+  statistics <- \(x) c(mean(x), known_quantile(x, 0.5), known_quantile(x, 0.95))
+  samples <- samples_with(analysis, c("hello_ms", "tls_ms", "total_ms")) |>
+    filter(status == "ok", !is.na(tls_ms), !is.na(total_ms))
+  cell <- unique(samples$cell)
+  by_cell <- \(ms) t(vapply(unname(split(ms, samples$cell)), statistics, numeric(3)))
+  crypto <- by_cell(coalesce(samples$hello_ms, 0) + samples$tls_ms)
+  baseline <- match(analysis$cells$baseline[cell], cell)
+  shares <- 100 * (crypto - crypto[baseline, , drop = FALSE]) / by_cell(samples$total_ms)
+  colnames(shares) <- c("share_mean_pct", "share_p50_pct", "share_p95_pct")
+  tibble(cell, as_tibble(shares))[which(baseline != seq_along(cell)), ]
 }
 
-#' @describeIn breakdown How many of a cell's trials each cause delayed, and how many of those at
-#' or beyond its p95.
-#' @export
+# How many of a cell's trials each cause delayed, and how many of those at or beyond its p95.
 summarise_causes <- function(analysis) {
   if (!has_values(analysis$trials, "cause")) {
     return(NULL)
@@ -199,7 +175,7 @@ class_of <- function(analysis, property) {
   costs <- analysis$costs
   row <- match(cells$arm, cells$arm[costs$cell])
   of <- \(factor) as.character(costs[[paste0(factor, "_", property)]][row])
-  factor <- c(varying(cells, algorithm_factors), "group")[1]
+  factor <- varied_algorithm(cells)
   ifelse(is.na(cells[[factor]]), of("signature"), of(factor))
 }
 

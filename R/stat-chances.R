@@ -50,7 +50,7 @@ mean_loss <- function(chain) {
 
 # A logarithm that stays finite, so that no times an impossible fate is 0.
 floored_log <- function(x) {
-  pmax(log(x), -1000)
+  pmax.int(log(x), -1000)
 }
 
 # The log probability of one direction's fates, whatever becomes of those that are NA. The first
@@ -58,8 +58,8 @@ floored_log <- function(x) {
 # those in `chain$bursts`. After them the chain starts afresh.
 log_chance <- function(lost, chain, head = 0) {
   if (chain$to_bad == 0 && head == 0) {
-    counts <- or_else(attr(lost, "counts"), attr(with_counts(lost), "counts"))
-    return(drop(counts %*% floored_log(c(chain$loss_good, 1 - chain$loss_good))))
+    if (is.null(attr(lost, "counts"))) lost <- with_counts(lost)
+    return(drop(attr(lost, "counts") %*% floored_log(c(chain$loss_good, 1 - chain$loss_good))))
   }
   packets <- seq_len(ncol(lost))
   in_head <- function(chances) {

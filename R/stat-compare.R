@@ -75,7 +75,7 @@ compare_cpu <- function(analysis, cell, reference, column, alpha) {
 
 # Round trips are counted, and have no error. A mix has those of the network where it adds most.
 compare_round_trips <- function(analysis, cells, references) {
-  trips <- or_else(analysis$flights$round_trips, rep(NA_real_, nrow(analysis$cells)))
+  trips <- analysis$flights$round_trips
   added <- max(trips[cells] - trips[references])
   at <- match(added, trips[cells] - trips[references])
   values <- trips[c(cells[at], references[at])]
@@ -138,8 +138,7 @@ compare_pairs <- function(analysis, pairs, scope, names = analysis$statistics$st
   pairs$alpha <- map2_dbl(pairs$cells, pairs$references, function(own, other) {
     min(pmax(cells$alpha[own], cells$alpha[other]))
   })
-  found <- map(seq_len(nrow(pairs)), function(index) {
-    pair <- map(pairs, index)
+  found <- map_rows(pairs, function(pair) {
     both <- estimate_pair(analysis, pair, roles, without)
     list(values = compare_pair(analysis, pair, both, statistics), method = both$method)
   })
@@ -181,21 +180,19 @@ compare_values <- function(analysis, pairs, values, names) {
 # the pairs that have such trials get rows, with the share of each side's connections that they are.
 compare_apart <- function(analysis, pairs, scope) {
   bind_rows(map(kinds_apart(analysis), function(kind) {
-    affected <- vapply(seq_len(nrow(pairs)), function(index) {
-      pair <- map(pairs, index)
+    affected <- map_rows(pairs, function(pair) {
       sources <- map2(pair$cells, pair$references, \(...) paired_sources(analysis, ...))
       map_dbl(c("one", "other"), function(side) {
         found <- distribution_of(analysis, map(sources, side), pair$shares)
         is_hit <- \(own) own$facts$cause_kind %in% kind
         if (is.null(found)) 0 else estimate_share(of_whole_trials(found), is_hit)$value
       })
-    }, numeric(2))
-    pairs <- mutate(
-      pairs,
-      cause_kind = kind, affected_pct = affected[1, ], reference_affected_pct = affected[2, ]
-    )
+    })
+    pairs$cause_kind <- rep(kind, nrow(pairs))
+    pairs$affected_pct <- map_dbl(affected, 1)
+    pairs$reference_affected_pct <- map_dbl(affected, 2)
     names <- time_statistics(analysis)$statistic
-    compare_pairs(analysis, pairs[colSums(affected) > 0, ], scope, names, without = kind)
+    compare_pairs(analysis, pairs[map_dbl(affected, sum) > 0, ], scope, names, without = kind)
   }))
 }
 

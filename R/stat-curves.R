@@ -14,61 +14,56 @@ lossy_directions <- function(series) {
   lossy | !any(lossy)
 }
 
-curve_model <- function(series, loss_pct) {
-  map(lossy_directions(series), \(lossy) independent_loss(lossy * loss_pct / 100))
+curve_model <- function(directions, loss_pct) {
+  lapply(directions, \(lossy) independent_loss(lossy * loss_pct / 100))
+}
+
+# Each cell's mean loss, in the direction that loses more.
+loss_rates <- function(series) {
+  100 * map_dbl(series$models, \(model) max(map_dbl(model, mean_loss)))
 }
 
 # The rate at which each cell of a series lies on its curve, or NA if its loss is of another kind.
 rates_on_curve <- function(series) {
-  map_dbl(series$models, function(model) {
-    loss_pct <- 100 * max(map_dbl(model, mean_loss))
-    same <- all.equal(unlist(model), unlist(curve_model(series, loss_pct)), check.names = FALSE)
+  directions <- lossy_directions(series)
+  map2_dbl(series$models, loss_rates(series), function(model, loss_pct) {
+    same <- all.equal(unlist(model), unlist(curve_model(directions, loss_pct)), check.names = FALSE)
     if (isTRUE(same) && loss_pct > 0) loss_pct else NA_real_
   })
 }
 
 curve_of <- function(series, analysis) {
   cell <- series$cells[1]
-  named_pct <- 100 * map_dbl(series$models, \(model) max(map_dbl(model, mean_loss)))
-  ends <- range(curve_range_pct, named_pct[named_pct > 0])
+  ends <- range(curve_range_pct, setdiff(loss_rates(series), 0))
   rates <- signif(seq(sqrt(ends[1]), sqrt(ends[2]), length.out = curve_points)^2, 3)
+  directions <- lossy_directions(series)
   draws <- draws_in(analysis, series)
-  statistics <- time_statistics(analysis)
-  levels <- quantile_levels(analysis)
   facts <- facts_of(analysis, cell, draws$rows)
+  statistics <- time_statistics(analysis)
+  columns <- with(statistics, setNames(paste0(column, "_", unit), statistic))
   points <- compact(map(sort(union(rates, rates_on_curve(series))), function(loss_pct) {
-    at <- from_patterns(draws, curve_model(series, loss_pct), facts)
-    if (!is_usable(at) || effective_trials(at$direct) < least_curve_trials) {
-      return(NULL)
+    at <- from_patterns(draws, curve_model(directions, loss_pct), facts, errors = FALSE)
+    if (is_usable(at) && effective_trials(at$direct) >= least_curve_trials) {
+      values <- vapply(estimate(at, statistics), \(x) if (isFALSE(x$resolved)) NA else x$value, 0)
+      c(cell = cell, at_loss_pct = loss_pct, setNames(values, columns[names(values)]))
     }
-    quantiles <- weighted_quantile(at$time_ms, at$weight, levels)
-    resolved <- unlist(map2(levels, quantiles, \(p, ms) resolves(at, p, ms)))
-    others <- map_dbl(estimate(at, statistics[statistics$kind != "quantile", ]), "value")
-    values <- c(setNames(replace(quantiles, !resolved, NA), names(levels)), others)
-    columns <- with(statistics, paste0(column, "_", unit)[match(names(values), statistic)])
-    c(cell = cell, at_loss_pct = loss_pct, setNames(values, columns))
   }))
   if (length(points) > 0) as_tibble(do.call(rbind, points))
 }
 
-# The median time of the trials that lost one packet and no other, over that of those with no loss.
-costs_of <- function(series, analysis) {
+# The trials that lost one packet and no other, with the median time of those that lost none.
+single_losses <- function(series, analysis) {
   draws <- draws_in(analysis, series)
   losses <- count_losses(draws$timed$fates)
   clean_ms <- known_quantile(draws$time_ms[losses == 0], 0.5)
-  alone <- bind_rows(imap(draws$timed$fates, function(lost, side) {
+  bind_rows(imap(draws$timed$fates, function(lost, side) {
     usual <- known_quantile(rowSums(!is.na(lost))[losses == 0], 0.5)
-    at <- which(lost & losses == 1 & col(lost) <= usual, arr.ind = TRUE)
-    tibble(direction = side, packet = unname(at[, 2]), time_ms = draws$time_ms[at[, 1]])
+    at <- which(lost & losses == 1 & col(lost) <= usual & is.finite(clean_ms), arr.ind = TRUE)
+    tibble(
+      cell = series$cells[1], direction = side, packet = unname(at[, 2]),
+      time_ms = draws$time_ms[at[, 1]], clean_ms
+    )
   }))
-  if (nrow(alone) > 0 && is.finite(clean_ms)) {
-    group_by(alone, direction, packet) |>
-      summarise(
-        added_ms = known_quantile(time_ms, 0.5) - clean_ms, trials = n(),
-        .groups = "drop"
-      ) |>
-      mutate(cell = series$cells[1], .before = 1)
-  }
 }
 
 # Patterns of outages say nothing of independent loss, nor of single packets.
@@ -89,26 +84,21 @@ link_names <- function(analysis, cell) {
   in_order(describe(cells, if (named) intersect(c("run", "preset"), columns) else columns))
 }
 
-#' What the loss patterns say beyond the cells
-#'
-#' @inheritParams figures
-#' @return A tibble, which is empty if the results have no trusted patterns. Its `cell` stands for
-#'   an arm on a link, whatever the loss.
-#' @examples
-#' analysis <- analyse(read_results(example_results()))
-#' loss_curves(analysis)
-#' packet_costs(analysis)
-#' @name patterns
-NULL
-
-#' @describeIn patterns Each statistic at many rates of independent loss, in `at_loss_pct`.
-#' @export
+# Each statistic at many rates of independent loss, in `at_loss_pct`. Here and in packet_costs(), a
+# `cell` stands for an arm on a link, whatever the loss.
 loss_curves <- function(analysis) {
-  bind_rows(map(packet_series(analysis), curve_of, analysis))
+  remembered(analysis$cache, "curves", bind_rows(map(packet_series(analysis), curve_of, analysis)))
 }
 
-#' @describeIn patterns The time that the loss of each packet adds, if no other is lost.
-#' @export
+# The time that the loss of each packet adds to the median, if no other is lost.
 packet_costs <- function(analysis) {
-  bind_rows(map(packet_series(analysis), costs_of, analysis))
+  remembered(analysis$cache, "packet costs", {
+    alone <- bind_rows(map(packet_series(analysis), single_losses, analysis))
+    if (nrow(alone) > 0) {
+      group_by(alone, cell, direction, packet) |>
+        summarise(
+          added_ms = known_quantile(time_ms, 0.5) - clean_ms[1], trials = n(), .groups = "drop"
+        )
+    }
+  })
 }

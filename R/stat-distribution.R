@@ -12,12 +12,14 @@
 #   whole()              the same with weights that also hold for what followed the time
 
 new_distribution <- function(components, shares) {
-  joined <- \(name) unlist(map2(components, shares, \(own, share) share * own[[name]]))
+  # The curves make thousands, and purrr's cost for each call would be most of their time.
+  each <- \(name) lapply(components, `[[`, name)
+  joined <- \(name) unlist(Map(`*`, shares, each(name)))
   list(
-    components = components, shares = shares, time_ms = unlist(map(components, "time_ms")),
+    components = components, shares = shares, time_ms = unlist(each("time_ms")),
     weight = joined("weight"), direct = joined("direct"),
-    method = if ("patterns" %in% map_chr(components, "method")) "patterns" else "samples",
-    blocks = min(map_dbl(components, "blocks")), pairing = map_chr(components, "pairing")
+    method = if ("patterns" %in% each("method")) "patterns" else "samples",
+    blocks = min(unlist(each("blocks"))), pairing = unlist(each("pairing"))
   )
 }
 
@@ -35,10 +37,12 @@ from_samples <- function(time_ms, unit, units = max(unit), blocks = n_distinct(u
   new_distribution(list(c(own, whole = \() own)), 1)
 }
 
-# `draws` is what fit_draws() returned, and `model` the loss to weight them for.
-from_patterns <- function(draws, model, facts = list()) {
+# `draws` is what fit_draws() returned, and `model` the loss to weight them for. Without `errors`
+# it has no residuals() and no mass(), and its estimates have only their values.
+from_patterns <- function(draws, model, facts = list(), errors = TRUE) {
   component <- function(ending) {
     weights <- assisted_weights(draws, model, ending)
+    if (!errors) weights[c("residuals", "mass")] <- NULL
     # Without loss, any trial could be the one that the machine delayed.
     rare <- draws$rare | sum(weights$direct[draws$rare]) == 0
     c(weights, list(
@@ -60,7 +64,7 @@ from_mix <- function(distributions, shares) {
 
 # The distribution to weight what depends on the whole of a trial, as its cause does.
 of_whole_trials <- function(distribution) {
-  new_distribution(map(distribution$components, \(own) own$whole()), distribution$shares)
+  new_distribution(lapply(distribution$components, \(own) own$whole()), distribution$shares)
 }
 
 # The distribution of the trials that `is_kept` picks from each component.

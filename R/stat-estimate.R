@@ -1,8 +1,9 @@
 # The statistics of a distribution, each with what a comparison and an interval need.
 #
-# An estimate has its `value`, its `blocks`, and whether it is `comparable`. A quantile has `draws`,
-# its replicates. A mean or a share has `terms`: independent errors, in a list by their pairing. It
-# also has `unseen`, the size of one more rare trial, which the run may have lacked by chance.
+# An estimate has its `value`, its `blocks`, and whether it is `comparable`. A quantile that is
+# `resolved` has `draws`, its replicates. A mean or a share has `terms`: independent errors, in a
+# list by their pairing. It also has `unseen`, the size of one more rare trial, which the run may
+# have lacked by chance.
 
 # Kish's effective number of trials.
 effective_trials <- function(weight) {
@@ -44,9 +45,10 @@ estimate_mean <- function(distribution, values_of) {
   for (index in seq_along(distribution$components)) {
     own <- distribution$components[[index]]
     values <- distribution$shares[index] * values_of(own)
+    found$value <- found$value + sum(own$weight * values)
+    if (is.null(own$residuals)) next
     residuals <- own$residuals(values)
     terms <- c(sum_by(residuals, own$unit, own$units))
-    found$value <- found$value + sum(own$weight * values)
     found$terms <- add_terms(found$terms, setNames(list(terms), own$pairing))
     unseen <- if (own$method == "patterns") typical_part(residuals[own$rare])
     found$unseen <- max(found$unseen, unseen)
@@ -82,13 +84,15 @@ resolves <- function(distribution, p, value) {
 
 estimate_quantiles <- function(distribution, levels) {
   values <- weighted_quantile(distribution$time_ms, distribution$weight, levels)
-  resolved <- unlist(map2(levels, values, \(p, value) resolves(distribution, p, value)))
-  draws <- if (any(resolved)) quantile_draws(distribution, levels[resolved])
+  resolved <- unlist(Map(\(p, value) resolves(distribution, p, value), levels, values))
+  has_errors <- !is.null(distribution$components[[1]]$mass)
+  draws <- if (has_errors && any(resolved)) quantile_draws(distribution, levels[resolved])
   # One missing pattern could move these anywhere, which no replicate shows.
   too_coarse <- rare_weight(distribution, "patterns") > 1 - levels
-  map(setNames(seq_along(levels), names(levels)), \(index) list(
+  lapply(setNames(seq_along(levels), names(levels)), \(index) list(
     value = values[index], draws = draws[[names(levels)[index]]], blocks = distribution$blocks,
-    pairing = distribution$pairing, comparable = resolved[[index]] && !too_coarse[[index]]
+    pairing = distribution$pairing, resolved = resolved[[index]],
+    comparable = resolved[[index]] && !too_coarse[[index]]
   ))
 }
 
@@ -97,18 +101,17 @@ estimate <- function(distribution, statistics) {
   if (is.null(distribution)) {
     return(NULL)
   }
-  is_quantile <- statistics$kind == "quantile"
-  levels <- setNames(statistics$parameter, statistics$statistic)[is_quantile]
-  others <- map(setNames(nm = statistics$statistic[!is_quantile]), function(name) {
-    row <- map(statistics, match(name, statistics$statistic))
+  levels <- setNames(statistics$parameter, statistics$statistic)[statistics$kind == "quantile"]
+  others <- map_rows(statistics, function(row) {
     if (row$kind == "mean") {
       estimate_mean(distribution, \(own) pmin(own$time_ms, own$facts$deadline_ms, na.rm = TRUE))
-    } else if (!anyNA(unlist(map(distribution$components, hits_of(row))))) {
-      among <- if (name == "stall") of_whole_trials(distribution) else distribution
+    } else if (row$kind == "share" && !anyNA(lapply(distribution$components, hits_of(row)), TRUE)) {
+      among <- if (row$statistic == "stall") of_whole_trials(distribution) else distribution
       estimate_share(among, hits_of(row))
     }
   })
-  c(estimate_quantiles(distribution, levels), compact(others))
+  names(others) <- statistics$statistic
+  c(estimate_quantiles(distribution, levels), others[lengths(others) > 0])
 }
 
 # The one component of a distribution that is a plain sample, which has exact intervals.
@@ -162,8 +165,7 @@ weighted_mean_interval <- function(found, deadline_ms) {
 own_intervals <- function(distribution, estimates, statistics) {
   plain <- if (!is.null(distribution)) plain_sample(distribution)
   deadline_ms <- or_else(distribution$components[[1]]$facts$deadline_ms, NA)
-  columns <- map(seq_len(nrow(statistics)), function(index) {
-    row <- map(statistics, index)
+  columns <- map_rows(statistics, function(row) {
     found <- estimates[[row$statistic]]
     interval <- if (is.null(found) || (row$kind == "mean" && !found$comparable)) {
       no_estimate

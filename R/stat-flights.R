@@ -11,17 +11,13 @@ resumes <- function(resumed_connections, negotiated_signature) {
   resumed & !all(resumed)
 }
 
-# One row for each cell, or NULL if the run did not follow its handshakes' flights.
+# One row for each cell, which is NA if the run did not follow its handshakes' flights.
 summarise_flights <- function(analysis) {
-  if (!has_values(analysis$trials, "round_trips")) {
-    return(NULL)
-  }
+  analysis$samples <- filter(samples_with(analysis, "round_trips"), !is.na(round_trips))
   measured <- c("round_trips", "flight_bytes", "spare_bytes", "flight_limit")
   timed <- c("computing_ms", "sending_ms", "handshake_ms")
   of_resuming <- c("resumed_connections", "negotiated_signature")
   found <- samples_with(analysis, c(measured, timed, of_resuming)) |>
-    with_columns(of_resuming) |>
-    filter(!is.na(round_trips)) |>
     group_by(cell) |>
     # Where only some connections resume, the flights that are described are those of the others.
     mutate(resumed = resumes(resumed_connections, negotiated_signature)) |>
@@ -40,8 +36,7 @@ summarise_flights <- function(analysis) {
 
 # Each cell's round trips beyond its baseline's.
 added_round_trips <- function(analysis) {
-  trips <- or_else(analysis$flights$round_trips, rep(NA_real_, nrow(analysis$cells)))
-  trips - trips[analysis$cells$baseline]
+  analysis$flights$round_trips - analysis$flights$round_trips[analysis$cells$baseline]
 }
 
 # A value for each cell, averaged over the users of each mix.
@@ -54,9 +49,7 @@ over_users <- function(values, mixes) {
 # For each mix: who waits an extra round trip, and the headroom on its tightest network.
 mix_headroom <- function(analysis, mixes) {
   added <- added_round_trips(analysis)
-  flights <- or_else(analysis$flights, analysis$cells["cell"]) |>
-    with_columns(c("flight_bytes", "spare_bytes")) |>
-    with_columns("limit", NA_character_)
+  flights <- analysis$flights
   full_share <- 1 - coalesce(with_columns(analysis$cells, "resumed_pct")$resumed_pct, 0) / 100
   tightest <- map_int(mixes$cells, \(cells) cells[order(flights$spare_bytes[cells])[1]])
   tibble(
@@ -69,7 +62,7 @@ mix_headroom <- function(analysis, mixes) {
 # What each cell's loss-free handshakes add to its baseline's.
 added_flight_times <- function(analysis) {
   columns <- c("computing_ms", "sending_ms", "handshake_ms", "time_ms")
-  flights <- with_columns(or_else(summarise_flights(analysis), analysis$cells["cell"]), columns)
+  flights <- summarise_flights(analysis)
   replace(flights, columns, flights[columns] - flights[analysis$cells$baseline, columns])
 }
 

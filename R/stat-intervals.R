@@ -84,3 +84,9 @@ exact_interval <- function(share, size, level = 0.95) {
 named <- function(interval, name, unit) {
   setNames(interval, paste0(name, c("_", "_low_", "_high_"), unit))
 }
+
+# The columns that named() made, as `estimate`, `low` and `high`. One that `rows` lacks is NA.
+estimate_in <- function(rows, name, unit = "ms") {
+  columns <- names(named(no_estimate, name, unit))
+  setNames(with_columns(rows, columns)[columns], names(no_estimate))
+}

@@ -39,10 +39,7 @@ classic_statistics <- function(analysis) {
 # The cells that the studies test against each other: those that differ in the algorithm alone.
 # A family has the number of its first cell.
 test_families <- function(analysis) {
-  cells <- analysis$cells
-  algorithm <- c(varying(cells, algorithm_factors), "group")[1]
-  keys <- key_of(cells, setdiff(unlist(analysis$factors), algorithm))
-  match(keys, keys)
+  first_alike(analysis, varied_algorithm(analysis$cells))
 }
 
 # Levene's test centred on medians, as Brown and Forsythe gave it: an analysis of the variance of
@@ -104,9 +101,8 @@ fit_slopes <- function(analysis) {
   cells <- analysis$cells
   against <- list(delay_ms = "delay_ms", loss_pct = "loss")
   bind_rows(imap(against, function(swept, column) {
-    keys <- key_of(cells, setdiff(unlist(analysis$factors), swept))
     analysis$classic |>
-      mutate(x = cells[[column]], line = match(keys, keys)) |>
+      mutate(x = cells[[column]], line = first_alike(analysis, swept)) |>
       filter(n > 0, !is.na(x), swept != "loss" | !is_bursty(cells)) |>
       group_by(cell = line) |>
       summarise(

@@ -68,12 +68,11 @@ achieved_rates <- function(trials, analysis) {
 summarise_load <- function(analysis) {
   analysis$cells <- with_columns(analysis$cells, "load_per_s")
   offered <- analysis$cells$load_per_s
-  rows <- analysis$samples$row[!is.na(offered[analysis$samples$cell])]
-  if (length(rows) == 0) {
+  analysis$samples <- analysis$samples[!is.na(offered[analysis$samples$cell]), ]
+  if (nrow(analysis$samples) == 0) {
     return(tibble(cell = integer(), offered_per_s = numeric(), achieved_per_s = numeric()))
   }
-  wanted <- c("cell", "block", "start_s", "status", "tcp_ms", "total_ms", "late_ms")
-  trials <- with_columns(analysis$trials[rows, intersect(wanted, names(analysis$trials))], wanted)
+  trials <- samples_with(analysis, c("block", "start_s", "tcp_ms", "total_ms", "late_ms"))
   slices <- load_slices(analysis) |>
     group_by(cell) |>
     summarise(
@@ -114,11 +113,9 @@ check_load <- function(load, cells) {
 # For each arm of a ramp, the best rate reached. That is the server's capacity only if the server
 # was what gave out; otherwise it is a lower bound.
 summarise_capacity <- function(analysis) {
-  cells <- analysis$cells
-  ramps <- key_of(cells, setdiff(unlist(analysis$factors), "load_per_s"))
   load_slices(analysis) |>
     arrange(desc(achieved_per_s)) |>
-    group_by(cell = match(ramps, ramps)[cell]) |>
+    group_by(cell = first_alike(analysis, "load_per_s")[cell]) |>
     summarise(
       measured = "server" %in% limit, per_core_per_s = achieved_per_s[1],
       extrapolated_per_s = handshakes[1] / server_cpu_s[1],

@@ -56,10 +56,8 @@ mix_distribution <- function(analysis, mix) {
 
 # Each mix's own statistics, and what it adds to its baseline's.
 mix_times <- function(analysis, mixes) {
-  statistics <- time_statistics(analysis)
   own <- bind_rows(map2(mixes$cells, mixes$shares, \(...) best_estimates(analysis, ...)))
-  columns <- map(seq_len(nrow(statistics)), function(index) {
-    row <- map(statistics, index)
+  columns <- map_rows(time_statistics(analysis), function(row) {
     added <- added_to(analysis, "mix", mixes$mix, row$statistic, row$column, row$unit)
     both <- bind_cols(own[names(added)], rename_with(added, \(name) paste0("added_", name)))
     if (row$kind == "quantile") {

@@ -90,7 +90,7 @@ grow_trees <- function(fates, time_ms, weight, half, packets) {
 # The sums of a vector or of a matrix's rows, for each group from 1 to `groups`.
 sum_by <- function(values, group, groups) {
   sums <- matrix(0, groups, NCOL(values))
-  sums[tabulate(group, groups) > 0, ] <- rowsum(values, group)
+  sums[unique(group), ] <- rowsum(values, group, reorder = FALSE)
   sums
 }
 

@@ -74,7 +74,7 @@ series_draws <- function(series, analysis, batches = series$batches, alone = FAL
   sets <- series$sets[series$batches %in% batches]
   rows <- series$rows[trials$pattern_set[series$rows] %in% names(sets)]
   number <- trials[["repeat"]][rows]
-  listed <- number > map_dbl(sets, "drawn")[trials$pattern_set[rows]]
+  listed <- number > unname(map_dbl(sets, "drawn")[trials$pattern_set[rows]])
   sources <- unlist(recursive = FALSE, map(unname(sets), \(set) map(set$mixture, function(part) {
     c(part, list(head = set$head_packets, count = rep(set$drawn * part$share / 2, 2)))
   })))

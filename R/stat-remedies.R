@@ -51,8 +51,8 @@ saved_by <- function(row, analysis) {
     return(no_estimate)
   }
   if (nrow(pairs) == 2 && diff(pairs$reference_mix) != 0) {
-    added <- map(1:2, function(index) {
-      both <- estimate_pair(analysis, map(pairs, index))
+    added <- map_rows(pairs, function(pair) {
+      both <- estimate_pair(analysis, pair)
       if (length(both$other) > 0) minus_estimate(both$one$mean, both$other$mean)
     })
     row <- if (all(lengths(added) > 0)) compare(added[[2]], added[[1]], 1 - row$level)
@@ -64,7 +64,7 @@ saved_by <- function(row, analysis) {
 # One row for each `mix` and the mix `with` a remedy for it: what that saves, and what it leaves.
 summarise_remedies <- function(analysis) {
   rows <- filter(analysis$comparison, scope == "remedy", statistic == "mean")
-  saved <- map(seq_len(nrow(rows)), \(index) saved_by(rows[index, ], analysis))
+  saved <- map_rows(rows, \(row) saved_by(row, analysis))
   left <- select(
     analysis$mixes[rows$mix, ], starts_with(c("added_median", "added_p95")), extra_round_trip_pct,
     spare_bytes

@@ -80,8 +80,7 @@ distribution_of <- function(analysis, sources, shares = 1, without = NA) {
 
 estimates_of <- function(analysis, sources, shares = 1, without = NA) {
   remembered(analysis$cache, list("estimates", sources, shares, without), {
-    statistics <- analysis$statistics[analysis$statistics$kind %in% of_times, ]
-    estimate(distribution_of(analysis, sources, shares, without), statistics)
+    estimate(distribution_of(analysis, sources, shares, without), analysis$statistics)
   })
 }
 

@@ -28,19 +28,16 @@ sums_of_squares <- function(times) {
 }
 
 # Each source's share of the variance between cells. `draws` has a row for each bootstrap replicate
-# and a column for each cell. What they scatter by is noise, and is taken out of each source.
+# and a column for each cell. What they scatter by is noise, and is taken out of each source. `p`
+# is how often noise alone would spread the cells as far as they are.
 spread_shares <- function(times, draws) {
   errors <- sweep(draws, 2, colMeans(draws))
   noise <- rowMeans(apply(errors, 1, \(error) sums_of_squares(matrix(error, nrow(times)))))
   seen <- sums_of_squares(times)
   shares <- 100 * pmax(seen - noise, 0) / sum(seen)
-  c(shares, noise = 100 - sum(shares))
-}
-
-# How often noise alone would spread the cells as far as they are.
-noise_p <- function(times, draws) {
-  errors <- sweep(draws, 2, colMeans(draws))
-  mean(apply(errors, 1, var) >= var(c(times)))
+  shares <- c(shares, noise = 100 - sum(shares))
+  names(shares) <- paste0(names(shares), "_pct")
+  c(shares, p = mean(apply(errors, 1, var) >= var(c(times))))
 }
 
 # The replicates of a cell's estimate; NULL if its trials cannot give them. A mean has only
@@ -70,8 +67,6 @@ spread_among <- function(cells, analysis, statistic) {
     return(NULL)
   }
   times <- matrix(map_dbl(cells$found, "value"), nlevels(cells$suite))
-  draws <- do.call(cbind, cells$draws)
-  shares <- spread_shares(times, draws)
   ends <- function(means, names, prefix) {
     at <- c(which.min(means), which.max(means))
     setNames(
@@ -81,7 +76,7 @@ spread_among <- function(cells, analysis, statistic) {
   }
   tibble(
     cell = cells$cell[1], statistic, algorithms = nrow(times), pairs = ncol(times),
-    !!!setNames(shares, paste0(names(shares), "_pct")), p = noise_p(times, draws),
+    !!!spread_shares(times, do.call(cbind, cells$draws)),
     !!!ends(rowMeans(times), levels(cells$suite), "algorithm"),
     !!!ends(colMeans(times), levels(cells$pair), "implementation")
   )
@@ -97,9 +92,9 @@ stack_spread <- function(analysis) {
     return(NULL)
   }
   groups <- split(cells, list(cells$network, in_order(cells$protocol)), drop = TRUE)
-  rows <- bind_rows(map(unname(groups), function(group) {
+  rows <- remembered(analysis$cache, "spread", bind_rows(map(unname(groups), function(group) {
     statistics <- c("median", if (isTRUE(group$loss_pct[1] > 0)) c("mean", "p95"))
     bind_rows(map(statistics, \(name) spread_among(group, analysis, name)))
-  }))
+  })))
   if (nrow(rows) > 0) rows
 }

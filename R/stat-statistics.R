@@ -43,14 +43,6 @@ quantile_levels <- function(analysis) {
   setNames(rows$parameter, rows$statistic)[rows$kind == "quantile"]
 }
 
-share_names <- function(analysis) {
-  analysis$statistics$statistic[analysis$statistics$kind == "share"]
-}
-
-is_share <- function(statistic) {
-  statistic %in% c("stall", "much_longer") | startsWith(statistic, "slower_than_")
-}
-
 # The kinds of cause that the runs describe: each one's `owner`, and whether it is a `timer`.
 cause_kinds <- function(analysis) {
   remembered(analysis$cache, "cause kinds", {
@@ -59,10 +51,10 @@ cause_kinds <- function(analysis) {
   })
 }
 
-# Whether the cause of each of some rows is a timer; NA if that is not known.
-waited_for_timer <- function(analysis, rows) {
-  kinds <- cause_kinds(analysis)
-  kinds$timer[match(analysis$trials$cause_kind[rows], kinds$kind)]
+# A field of what the runs say of each kind of cause, such as its "label" or its "owner".
+cause_field <- function(analysis, kind, field) {
+  kinds <- with_columns(cause_kinds(analysis), field, NA_character_)
+  kinds[[field]][match(kind, kinds$kind)]
 }
 
 # The long waits in these results that one program or our loss model is to blame for.
@@ -89,7 +81,8 @@ with_waits <- function(analysis, rows, cell) {
   least_ms <- unname(least_stall_ms[transport]) + coalesce(cells$rtt_ms, 0)
   late <- is.infinite(time_ms) | time_ms - usual_ms[cell] >= least_ms[cell]
   # A long flight can lose as much time to a smaller window as to a timer.
-  stalled <- lost & late & !waited_for_timer(analysis, rows) %in% FALSE & trials$status != "failed"
+  timer <- cause_field(analysis, analysis$trials$cause_kind[rows], "timer")
+  stalled <- lost & late & !timer %in% FALSE & trials$status != "failed"
   analysis$stalled <- rep(NA, nrow(analysis$trials))
   analysis$stalled[rows] <- replace(stalled, is.na(lost) | has_pages(analysis), NA)
 

@@ -17,33 +17,28 @@ retransmitted <- function(drops, bytes, clean) {
   drops > 0 & bytes > known_quantile(bytes[clean], 0.5)
 }
 
-add_retransmissions <- function(analysis, samples) {
-  samples <- samples |>
+add_retransmissions <- function(samples) {
+  samples |>
     mutate(clean = status == "ok" & drops_up + drops_down == 0) |>
     group_by(cell) |>
     mutate(
       resent = retransmitted(drops_up, bytes_up, which(clean)) |
         retransmitted(drops_down, bytes_down, which(clean))
     ) |>
-    ungroup()
-  if (has_values(analysis$trials, "retransmissions")) {
-    seen <- as.numeric(analysis$trials$retransmissions[samples$row]) > 0
-    samples$resent <- coalesce(seen, samples$resent)
-  }
-  samples
+    ungroup() |>
+    mutate(resent = coalesce(as.numeric(retransmissions) > 0, resent))
 }
 
 summarise_cells <- function(analysis) {
   cells <- analysis$cells
   other <- setdiff(names(metric_names), analysis$metric)
   wire <- c("drops_up", "drops_down", "bytes_up", "bytes_down", "packets_up", "packets_down")
-  samples <- add_retransmissions(analysis, samples_with(analysis, c(other, wire)))
+  samples <- samples_with(analysis, c(other, wire, "handshake_bytes", "retransmissions"))
   samples$other_ms <- censored(samples[[other]], samples$status)
   if (all(is.na(samples[[other]])) && any(samples$status == "ok")) samples$other_ms <- NA_real_
   samples$bytes <- wire_bytes(analysis$trials)[samples$row]
-  samples$handshake_bytes <- or_else(analysis$trials[["handshake_bytes"]][samples$row], NA_real_)
 
-  measured <- samples |>
+  measured <- add_retransmissions(samples) |>
     group_by(cell) |>
     summarise(
       n = n(),

@@ -14,7 +14,7 @@ best_estimates <- function(analysis, cells, shares = 1) {
   remembered(analysis$cache, list("row", sources, shares), {
     distribution <- distribution_of(analysis, sources, shares)
     estimates <- estimates_of(analysis, sources, shares)
-    resolved <- Filter(\(own) !is.null(own$draws), estimates)
+    resolved <- Filter(\(own) isTRUE(own$resolved), estimates)
     list2DF(c(own_intervals(distribution, estimates, time_statistics(analysis)), list(
       method = or_else(distribution$method, NA_character_), trials = length(distribution$time_ms),
       resolved = list(as.character(names(resolved)))
@@ -47,11 +47,12 @@ best_summary <- function(analysis) {
 find_steps <- function(analysis) {
   none <- tibble(cell = integer(), statistic = character(), from_ms = numeric(), to_ms = numeric())
   found <- map(names(quantile_levels(analysis)), function(name) {
-    ms <- as.matrix(analysis$tail[names(named(no_estimate, name, "ms"))])
+    ms <- as.matrix(estimate_in(analysis$tail, name))
     wide <- ms[, 3] - ms[, 2] > least_short_step[["ms"]] & analysis$tail$stall_pct > 0
     map(which(wide & is_resolved(analysis, name)), function(cell) {
       distribution <- distribution_of(analysis, best_sources(analysis, cell))
-      waited <- waited_for_timer(analysis, distribution$components[[1]]$facts$rows) %in% TRUE
+      kinds <- analysis$trials$cause_kind[distribution$components[[1]]$facts$rows]
+      waited <- cause_field(analysis, kinds, "timer") %in% TRUE
       step <- step_at(distribution, waited, unname(ms[cell, ]))
       if (!is.null(step)) c(list(cell = cell, statistic = name), step)
     })

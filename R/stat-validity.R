@@ -13,8 +13,7 @@ check_complete <- function(summary, run, analysis) {
   }
   # Only in a paired run has every cell the same number of trials.
   planned <- if (setting(run, "paired", FALSE)) setting(run, "samples", 0) else 0
-  keys <- key_of(analysis$cells[summary$cell, ], setdiff(unlist(analysis$factors), "host"))
-  found <- rowsum(summary$n, keys)
+  found <- rowsum(summary$n, first_alike(analysis, "host")[summary$cell])
   missing <- sum(pmax(planned - found[found > 0], 0))
   if (missing > 0) {
     check(

@@ -1,9 +1,8 @@
 # What is compared with what, and the comparison's rows under the names of the exported tables.
 
-# Pairs each cell with the first one that equals it in `columns`.
-pairs_within <- function(cells, columns) {
-  keys <- key_of(cells, columns)
-  filter(cell_pairs(cells$cell, cells$cell[match(keys, keys)]), cell != reference)
+# Pairs each cell with the first one that equals it in every factor `but` these.
+pairs_within <- function(analysis, but) {
+  filter(cell_pairs(analysis$cells$cell, first_alike(analysis, but)), cell != reference)
 }
 
 # What the baseline leaves uncompared: the same algorithm under another protocol or option, and
@@ -19,13 +18,14 @@ setting_pairs <- function(analysis) {
     ) == 1)) "auth")
     # Nor must a client that sends its own hello because it cannot imitate a browser's.
     if (has_one_hello(cells)) ignored <- c(ignored, "hello")
-    pairs <- pairs_within(cells, setdiff(all_factors, ignored))
+    pairs <- pairs_within(analysis, ignored)
     names <- describe(cells, option)
     mutate(pairs, setting = names[cell], against = names[reference])
   })
-  rounded <- mutate(cells, loss_pct = signif(loss_pct, 3))
-  bursty <- pairs_within(rounded, c(setdiff(all_factors, c("loss", "preset")), "loss_pct")) |>
-    filter(is_bursty(rounded)[cell], !is_bursty(rounded)[reference]) |>
+  # Only a loss's rate must agree.
+  analysis$cells$loss <- signif(cells$loss_pct, 3)
+  bursty <- pairs_within(analysis, "preset") |>
+    filter(is_bursty(.env$cells)[cell], !is_bursty(.env$cells)[reference]) |>
     mutate(setting = rep("bursty loss", n()), against = rep("independent loss", n()))
   filter(bind_rows(pairs, bursty), analysis$cells$baseline[cell] != reference)
 }
@@ -33,9 +33,9 @@ setting_pairs <- function(analysis) {
 # The same cell in the first run and in each other one. A factor that is fixed within every run,
 # such as the stack, is part of what the runs are compared for.
 run_pairs <- function(analysis) {
-  cells <- analysis$cells
-  columns <- setdiff(unlist(analysis$factors, use.names = FALSE), c("run", "host"))
-  pairs_within(cells, unique(unlist(map(split(cells, cells$run), varying, columns))))
+  factors <- unlist(analysis$factors, use.names = FALSE)
+  swept <- unlist(map(split(analysis$cells, analysis$cells$run), varying, factors))
+  pairs_within(analysis, c("run", "host", setdiff(factors, swept)))
 }
 
 # Adds `comparison` and `apart`. `mixes` and `remedies` are pairs of mixes.
@@ -78,8 +78,6 @@ with_verdicts <- function(analysis) {
     added_rtt = replace(added_ms, unit != "ms", NA) / na_if(analysis$cells$rtt_ms[cell], 0),
     .before = method
   )
-  analysis$mix_verdict <- verdicts_in(analysis, "mix", mix, reference_mix) |>
-    mutate(reference = reference_mix, reference_mix = NULL)
   analysis$contrasts <- verdicts_in(analysis, "setting", setting, against)
   analysis$control <- verdicts_in(analysis, "control")
   analysis$speedups <- transmute(

@@ -12,10 +12,10 @@ path_remedies <- tibble::tribble(
 
 # The remedies that each cell applies, or "".
 applied_remedies <- function(cells) {
-  applied <- map(seq_len(nrow(path_remedies)), function(index) {
-    columns <- grep(paste0("^", path_remedies$factor[index], "(_up|_down)?$"), names(cells))
-    set <- map(cells[columns], \(values) tolower(values) %in% path_remedies$value[index])
-    ifelse(Reduce(`|`, set, logical(nrow(cells))), path_remedies$remedy[index], "")
+  applied <- map_rows(path_remedies, function(row) {
+    columns <- grep(paste0("^", row$factor, "(_up|_down)?$"), names(cells))
+    set <- map(cells[columns], \(values) tolower(values) %in% row$value)
+    ifelse(Reduce(`|`, set, logical(nrow(cells))), row$remedy, "")
   })
   Reduce(join_names, applied)
 }

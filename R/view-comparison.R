@@ -60,12 +60,6 @@ statistic_field <- function(analysis, statistic, field) {
   analysis$statistics[[field]][match(statistic, analysis$statistics$statistic)]
 }
 
-# A field of what the runs say of each kind of cause, such as its "label" or its "owner".
-cause_field <- function(analysis, kind, field) {
-  kinds <- with_columns(cause_kinds(analysis), field, NA_character_)
-  kinds[[field]][match(kind, kinds$kind)]
-}
-
 # For each cell, the known kind of cause that most of its samples have, or else NA. Where some did
 # not succeed, only those count.
 usual_causes <- function(analysis, among = TRUE) {

@@ -47,19 +47,15 @@ plot_distributions <- function(analysis) {
     left_join(shown, by = "cell")
   in_pairs <- length(panels) == 4 || any(is_bursty(analysis$cells))
   columns <- min(length(panels), if (in_pairs) 2 else 3)
-  styles <- unique(data$style)
-  plot <- ggplot(data, aes(time_ms, slower_pct, colour = colour, linetype = style, group = cell)) +
-    geom_step(linewidth = if (few_algorithms(analysis)) 0.5 else 0.25) +
+  plot <- new_plot(data, aes(time_ms, slower_pct, colour = colour, group = cell)) +
+    geom_step(aes(linetype = style), linewidth = if (few_algorithms(analysis)) 0.5 else 0.25) +
     log_scale("x", time_axis(analysis), data$time_ms, c(8, 6, 4)[columns]) +
     transformed_scale(
       "y", "log10",
       name = "Trials that took longer (%)", breaks = log_breaks(5), labels = tick_labels
     ) +
     colour_scale(analysis) +
-    scale_linetype_manual(
-      values = line_types, guide = if (length(styles) > 1) legend_of(styles, order = 2) else "none"
-    ) +
-    theme_report()
+    style_scales(data$style)
   if (any(panels != "")) {
     plot <- plot + facet_wrap(vars(panel), ncol = columns, labeller = wrapped(78 %/% columns))
   }
@@ -79,13 +75,12 @@ stacked_bars <- function(analysis, data, title, free = FALSE) {
       vars(network), ncol = facets$params$ncol, scales = "free_x", labeller = facets$params$labeller
     )
   }
-  plot <- ggplot(layout$data, aes(value, upwards(arm), fill = part)) +
+  plot <- new_plot(layout$data, aes(value, upwards(arm), fill = part)) +
     geom_col(position = position_stack(reverse = TRUE), width = 0.72, orientation = "y") +
     facets +
     linear_scale("x", title, layout$ticks, expand = expansion(c(0, 0.04))) +
     scale_fill_manual(values = colours, limits = parts, guide = legend_of(parts)) +
     labs(y = NULL) +
-    theme_report() +
     theme(
       legend.key.size = unit(9, "pt"), legend.justification = "right",
       panel.grid.major.y = element_blank()
@@ -96,7 +91,8 @@ stacked_bars <- function(analysis, data, title, free = FALSE) {
 #' @describeIn figures The mean of each layer over the successful trials. Means add up; percentiles
 #' would not.
 #' @export
-plot_layers <- function(analysis, layers = layer_statistics(analysis)) {
+plot_layers <- function(analysis) {
+  layers <- layer_statistics(analysis)
   if (is.null(layers)) {
     return(NULL)
   }
@@ -109,7 +105,8 @@ plot_layers <- function(analysis, layers = layer_statistics(analysis)) {
 
 #' @describeIn figures What delayed the slowest 5% of each cell's trials.
 #' @export
-plot_causes <- function(analysis, causes = summarise_causes(analysis)) {
+plot_causes <- function(analysis) {
+  causes <- summarise_causes(analysis)
   if (!is.null(causes)) causes <- filter(causes, tail_pct > 0, analysis$summary$timed[cell] >= 20)
   if (all(causes$cause == "unknown")) {
     return(NULL)
@@ -178,14 +175,13 @@ plot_size_effect <- function(analysis) {
       size = 2.2, hjust = "inward", vjust = -0.9, check_overlap = TRUE, show.legend = FALSE
     )
   }
-  plot <- ggplot(data, aes(median_bytes, median_ms, colour = colour)) +
+  plot <- new_plot(data, aes(median_bytes, median_ms, colour = colour)) +
     geom_point(size = 1.7, alpha = 0.85) +
     names +
     log_scale("x", "Bytes on the wire", data$median_bytes, 8 / length(networks)) +
     log_scale("y", time_axis(analysis, "median"), data$median_ms) +
     coord_cartesian(clip = "off") +
-    colour_scale(analysis) +
-    theme_report()
+    colour_scale(analysis)
   if (nlevels(data$network) > 1) plot <- plot + facet_wrap(vars(network), labeller = wrapped(40))
   sized(plot, 3.4, left_out(networks, data$network))
 }
@@ -205,13 +201,12 @@ plot_lanes <- function(analysis) {
   if (nrow(data) < 2) {
     return(NULL)
   }
-  plot <- ggplot(data, aes(solo_ms, lanes_ms - solo_ms, colour = colour)) +
+  plot <- new_plot(data, aes(solo_ms, lanes_ms - solo_ms, colour = colour)) +
     geom_hline(yintercept = 0, colour = muted, linewidth = 0.3) +
     geom_point(size = 1.5, alpha = 0.8) +
     log_scale("x", paste(capitalise(analysis$metric_name), "alone (ms)"), data$solo_ms, 8) +
     signed_scale("Overlapped, minus alone (ms)", data$lanes_ms - data$solo_ms, 1, "y") +
-    colour_scale(analysis) +
-    theme_report()
+    colour_scale(analysis)
   sized(plot, 2.8)
 }
 
@@ -228,7 +223,7 @@ plot_drift <- function(analysis) {
   data$result <- in_order(result_names(analysis))[data$result]
   several <- between(nlevels(data$result), 2, length(part_colours))
   colours <- if (several) rev(part_colours) else rep(ink, nlevels(data$result))
-  plot <- ggplot(data, aes(through_pct, shift_pct, colour = result)) +
+  plot <- new_plot(data, aes(through_pct, shift_pct, colour = result)) +
     geom_hline(yintercept = 0, colour = muted, linewidth = 0.3) +
     geom_line(linewidth = 0.4) +
     geom_point(size = 1) +
@@ -237,7 +232,6 @@ plot_drift <- function(analysis) {
     linear_scale("y", "Against the\nusual time (%)") +
     scale_colour_manual(
       values = colours, guide = if (several) legend_of(levels(data$result)) else "none"
-    ) +
-    theme_report()
+    )
   sized(plot, if (several) 2.4 else 2)
 }

@@ -44,7 +44,7 @@ interval_figure <- function(analysis, rows, axis, most, width, marks = NULL) {
     bold <- \(text, is_heading) if (is_heading) call("bold", text) else text
     labels <- as.expression(map2(lines$label, lines$is_heading, bold))
   }
-  plot <- ggplot(data, aes(estimate, line, colour = colour)) +
+  plot <- new_plot(data, aes(estimate, line, colour = colour)) +
     marks +
     geom_linerange(aes(xmin = low, xmax = high), linewidth = 0.6, na.rm = TRUE) +
     geom_point(aes(shape = verdict), fill = "white", size = 1.7) +
@@ -57,7 +57,6 @@ interval_figure <- function(analysis, rows, axis, most, width, marks = NULL) {
       guide = if (anyNA(data$verdict)) "none" else "legend"
     ) +
     colour_scale(analysis, legend = FALSE) +
-    theme_report() +
     theme(legend.box = "horizontal", legend.justification = "right")
   rows <- nrow(lines) / columns * if (any(lines$is_heading)) 1 else label_rows(lines$label)
   width <- width + max(nchar(lines$label) - 30, 0) / 16 + 2 * (columns - 1)

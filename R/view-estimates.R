@@ -43,8 +43,6 @@ curves_together <- function(analysis, data, sweep, scale) {
   dodge <- position_dodge(x$dodge)
   panels <- n_distinct(data$panel)
   columns <- n_distinct(data$statistic)
-  styles <- unique(data$style)
-  style_guide <- if (length(styles) > 1) legend_of(styles, order = 2) else "none"
   facets <- if (panels > 1 && columns > 1) {
     facet_grid(vars(panel), vars(statistic), scales = "free_y", labeller = wrapped(26))
   } else if (panels > 1) {
@@ -52,7 +50,7 @@ curves_together <- function(analysis, data, sweep, scale) {
   } else if (columns > 1) {
     facet_wrap(vars(statistic))
   }
-  plot <- ggplot(data, aes(x, estimate, colour = colour, group = curve)) +
+  plot <- new_plot(data, aes(x, estimate, colour = colour, group = curve)) +
     geom_linerange(aes(ymin = low, ymax = high), position = dodge, linewidth = 0.4, alpha = 0.45) +
     geom_line(
       aes(linetype = style), joinable(data, curve, panel, statistic),
@@ -63,9 +61,7 @@ curves_together <- function(analysis, data, sweep, scale) {
     x$scale +
     scale("y", 7) +
     colour_scale(analysis) +
-    scale_shape_manual(values = shapes, guide = style_guide) +
-    scale_linetype_manual(values = line_types, guide = style_guide) +
-    theme_report()
+    style_scales(data$style)
   rows <- if (columns > 1) panels else ceiling(panels / 2)
   sized(plot, if (rows == 1) 3.6 else 1.2 + 2 * rows)
 }
@@ -76,7 +72,7 @@ curves_apart <- function(analysis, data, sweep, scale) {
     paste(cells$baseline[data$cell], data$statistic), paste(data$cell, data$statistic)
   ), ]
   behind <- filter(mutate(data, estimate = baseline$estimate), !is.na(estimate))
-  plot <- ggplot(data, aes(x, estimate, colour = colour, group = statistic)) +
+  plot <- new_plot(data, aes(x, estimate, colour = colour, group = statistic)) +
     geom_ribbon(aes(ymin = low, ymax = high), colour = NA, fill = muted, alpha = 0.18) +
     geom_line(aes(linetype = statistic), joinable(behind, curve, statistic), colour = "#b5b5b5") +
     geom_line(aes(linetype = statistic), joinable(data, curve, statistic), linewidth = 0.5) +
@@ -87,8 +83,7 @@ curves_apart <- function(analysis, data, sweep, scale) {
     colour_scale(analysis, legend = FALSE) +
     scale_linetype_manual(
       values = c("solid", "32"), guide = if (n_distinct(data$statistic) > 1) "legend" else "none"
-    ) +
-    theme_report()
+    )
   sized(plot, 1.1 + 1.35 * ceiling(n_distinct(data$curve) / 4), "Grey lines repeat the baseline.")
 }
 
@@ -114,7 +109,7 @@ dot_layout <- function(analysis, data) {
 dots_by_network <- function(analysis, data, scale) {
   layout <- dot_layout(analysis, data)
   several <- n_distinct(data$statistic) > 1
-  plot <- ggplot(layout$data, aes(estimate, upwards(arm), colour = colour)) +
+  plot <- new_plot(layout$data, aes(estimate, upwards(arm), colour = colour)) +
     geom_linerange(aes(xmin = low, xmax = high), linewidth = 0.5, alpha = 0.5) +
     geom_point(
       aes(shape = statistic), arrange(layout$data, desc(statistic)),
@@ -124,8 +119,7 @@ dots_by_network <- function(analysis, data, scale) {
     scale("x", layout$ticks) +
     colour_scale(analysis, legend = FALSE) +
     scale_shape_manual(values = c(16, 23), guide = if (several) "legend" else "none") +
-    labs(y = NULL) +
-    theme_report()
+    labs(y = NULL)
   sized(plot, layout$height, layout$note)
 }
 
@@ -136,12 +130,11 @@ add_note <- function(plot, note) {
 
 # A quantile of every cell that has at least `fewest` times, with its interval if it has one.
 quantile_rows <- function(summary, name, label, fewest) {
-  column <- \(part) summary[[paste0(name, part, "_ms")]]
-  tibble(
-    cell = summary$cell, statistic = label, estimate = column(""),
-    bounded = summary$timed >= samples_needed(compared[[name]]),
-    low = ifelse(bounded & column("_low") > 0, column("_low"), estimate),
-    high = ifelse(bounded, column("_high"), estimate)
+  bounded <- summary$timed >= samples_needed(compared[[name]])
+  mutate(
+    estimate_in(summary, name),
+    cell = summary$cell, statistic = label, bounded = bounded,
+    low = ifelse(bounded & low > 0, low, estimate), high = ifelse(bounded, high, estimate)
   )[summary$timed >= fewest, ]
 }
 
@@ -194,11 +187,8 @@ plot_success <- function(analysis) {
   if (!any(summary$success_pct < 98 & summary$n >= 5, na.rm = TRUE) || nrow(summary) == 1) {
     return(NULL)
   }
-  data <- transmute(
-    summary, cell,
-    statistic = factor("Success"), estimate = success_pct, low = success_low_pct,
-    high = success_high_pct
-  )
+  data <- estimate_in(summary, "success", "pct") |>
+    mutate(cell = summary$cell, statistic = factor("Success"))
   sweeps <- drawable_sweeps(analysis)
   scale <- \(axis, most) linear_scale(axis, "Trials that succeeded (%)", most)
   draw_cells(analysis, data, scale, if (length(sweeps) == 1) sweeps[[1]])

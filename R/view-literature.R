@@ -29,7 +29,7 @@ table_spread <- function(analysis) {
 #' @export
 table_levene <- function(analysis) {
   cells <- analysis$cells
-  algorithm <- c(varying(cells, algorithm_factors), "group")[1]
+  algorithm <- varied_algorithm(cells)
   rest <- varying(cells, setdiff(analysis$factors$arm, algorithm))
   cell_table(
     analysis, levene_tests(analysis),

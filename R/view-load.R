@@ -9,18 +9,14 @@ ramp_name <- function(analysis, cell) {
 #' @describeIn tables The handshakes a second that one server core completes.
 #' @export
 table_capacity <- function(analysis) {
-  data <- if (is_ramp(analysis)) summarise_capacity(analysis)
-  if (NROW(data) == 0) {
-    return(NULL)
-  }
-  factors <- analysis$cells[data$cell, setdiff(factor_columns(analysis), "load_per_s")]
-  new_table(bind_cols(factors, select(data, -cell)), transmute(
-    data,
+  cell_table(
+    analysis, if (is_ramp(analysis)) summarise_capacity(analysis),
     Configuration = ramp_name(analysis, cell), Limit = limit,
     `Per second and core` = paste0(ifelse(measured, "", "> "), format_count(per_core_per_s)),
     `Cores per 1,000/s` = paste0(ifelse(measured, "", "< "), format_number(cores_per_1000)),
-    `Extrapolated from CPU time (/s)` = format_count(extrapolated_per_s)
-  ), labels = 2)
+    `Extrapolated from CPU time (/s)` = format_count(extrapolated_per_s),
+    labels = 2, by = character(), factors = setdiff(factor_columns(analysis), "load_per_s")
+  )
 }
 
 #' @describeIn tables The offered, started and achieved rates.
@@ -53,15 +49,14 @@ plot_achieved <- function(analysis) {
       state = factor(states[1 + grepl(".", limit) * (2 - grepl("server", limit))], states)
     )
   rates <- c(data$offered_per_s, data$achieved_per_s)
-  plot <- ggplot(data, aes(offered_per_s, achieved_per_s, colour = colour, group = ramp)) +
+  plot <- new_plot(data, aes(offered_per_s, achieved_per_s, colour = colour, group = ramp)) +
     geom_abline(colour = "#b5b5b5", linetype = "32") +
     geom_line(data = joinable(data, ramp), linewidth = 0.5) +
     geom_point(aes(shape = state), fill = "white", size = 2) +
     log_scale("x", "Offered (handshakes/s)", rates, 8) +
     log_scale("y", "Achieved (handshakes/s)", rates) +
     colour_scale(analysis) +
-    scale_shape_manual(values = setNames(c(20, 22, 4), states), limits = force) +
-    theme_report()
+    scale_shape_manual(values = setNames(c(20, 22, 4), states), limits = force)
   sized(plot, 4)
 }
 

@@ -14,9 +14,8 @@ plot_operations <- function(analysis, of = "group") {
   if (nrow(data) == 0) {
     return(NULL)
   }
-  by_run <- nlevels(cells$network) > 1
-  dodge <- position_dodge(if (by_run) 0.6 else 0)
-  plot <- ggplot(data, aes(median_ms, upwards(algorithm), colour = colour)) +
+  dodge <- position_dodge(if (nlevels(cells$network) > 1) 0.6 else 0)
+  plot <- new_plot(data, aes(median_ms, upwards(algorithm), colour = colour)) +
     geom_linerange(
       aes(xmin = pmax(median_low_ms, median_ms / 10), xmax = median_high_ms, group = network),
       position = dodge
@@ -29,9 +28,8 @@ plot_operations <- function(analysis, of = "group") {
     facet_wrap(vars(operation), ncol = 3, labeller = wrapped(24)) +
     log_scale("x", "Median time (ms)", c(data$median_ms, data$in_process_ms), 4) +
     colour_scale(analysis, legend = FALSE) +
-    shape_scale(legend = by_run) +
-    labs(y = NULL) +
-    theme_report()
+    style_scales(cells$network) +
+    labs(y = NULL)
   rows <- ceiling(nlevels(data$operation) / 3)
   labels <- n_distinct(data$algorithm) * label_rows(data$algorithm)
   sized(plot, rows_height(rows * labels * sqrt(nlevels(cells$network)), rows))
@@ -49,9 +47,7 @@ table_operations <- function(analysis) {
   cell_table(
     analysis, data,
     n = format_count(n), Failed = format_count(failures),
-    `Median (ms)` = with_interval(
-      format_time(median_ms), format_interval(median_low_ms, median_high_ms)
-    ),
+    `Median (ms)` = estimate_text(data, "median", "ms", format_time, format_number),
     `p95 (ms)` = format_time(p95_ms), `Mean (ms)` = format_number(mean_ms),
     `SD (ms)` = format_number(sd_ms), `Per second` = format_number(1000 / mean_ms),
     `In process (ms)` = format_number(in_process_ms), `Start-up (ms)` = format_number(start_up_ms),

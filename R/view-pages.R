@@ -4,9 +4,7 @@ most_origins <- 35
 
 # "+0.43 [0.39, 0.47]" for a column of the bill.
 bill_text <- function(bill, name, unit) {
-  column <- \(part) bill[[paste0(name, part, "_", unit)]]
-  interval <- format_interval(column("_low"), column("_high"), format_brief)
-  with_interval(format_signed(column(""), 2, 2), interval)
+  estimate_text(bill, name, unit, \(x) format_signed(x, 2, 2), format_brief)
 }
 
 # What the first screen's table adds for `mixes`.
@@ -49,7 +47,7 @@ table_of_pages <- function(analysis) {
   new_glance(arms$setting, paste0(arms$subject, ifelse(is_baseline, " takes", "")), columns, note)
 }
 
-#' @describeIn users What each arm adds to the first document and to the whole page.
+#' @describeIn tables What each arm adds to the first document and to the whole page.
 #' @export
 table_page <- function(analysis) {
   if (is.null(analysis$documents)) {
@@ -69,7 +67,7 @@ table_page <- function(analysis) {
   )
 }
 
-#' @describeIn users The cores and the bytes that each arm adds at the experiment's `traffic`.
+#' @describeIn tables The cores and the bytes that each arm adds at the experiment's `traffic`.
 #' @export
 table_bill <- function(analysis) {
   bill <- analysis$bill
@@ -81,7 +79,7 @@ table_bill <- function(analysis) {
   )
 }
 
-#' @describeIn users The arms that are wholly post-quantum, from the cheapest to the dearest.
+#' @describeIn tables The arms that are wholly post-quantum, from the cheapest to the dearest.
 #' @export
 table_options <- function(analysis) {
   options <- analysis$options
@@ -89,12 +87,12 @@ table_options <- function(analysis) {
     analysis, options,
     `Clients need` = coalesce(clients_need, no_value),
     State = ifelse(is_size_model, "a model of size", ifelse(runs_today, "standard", "no standard")),
-    Rank = rank, `Added to the mean (ms)` = estimate_text(options, "added_restricted_mean"),
+    Rank = rank, `Added to the mean (ms)` = mix_text(options, "added_restricted_mean"),
     `Server's flight (bytes)` = format_count(flight_bytes), labels = 2
   )
 }
 
-#' @describeIn users Where the handshakes fall in the page, for the baseline and the costliest arm.
+#' @describeIn figures Where the baseline's and the costliest arm's handshakes fall in the page.
 #' @export
 plot_waterfall <- function(analysis, width = figure_width) {
   if (!has_values(analysis$trials, "waterfall")) {
@@ -117,13 +115,12 @@ plot_waterfall <- function(analysis, width = figure_width) {
     transmute(rows, name, origin, part = parts[1], from = start_ms, to = secure_ms),
     transmute(rows, name, origin, part = parts[2], from = secure_ms, to = end_ms)
   )
-  plot <- ggplot(bars, aes(xmin = from, xmax = to, ymin = origin - 0.4, ymax = origin + 0.4)) +
+  plot <- new_plot(bars, aes(xmin = from, xmax = to, ymin = origin - 0.4, ymax = origin + 0.4)) +
     geom_rect(aes(fill = part)) +
     facet_wrap(vars(name), ncol = 1) +
     scale_fill_manual(values = setNames(part_colours[c(4, 1)], parts), guide = legend_of(parts)) +
     linear_scale("x", "Time from the first packet (ms)", 5) +
-    scale_y_reverse("Origin", breaks = \(limits) unique(round(pretty(limits)))) +
-    theme_report()
+    scale_y_reverse("Origin", breaks = \(limits) unique(round(pretty(limits))))
   network <- if (nlevels(analysis$cells$network) > 1) paste(" on", analysis$cells$network[cell])
   note <- c(
     paste0("Each origin's median times", network, "."),

@@ -11,8 +11,8 @@ matrix_measures <- tibble::tribble(
 )
 matrix_columns <- 3
 
-#' @describeIn stacks A matrix of clients against servers for each protocol and algorithm. The tail
-#'   and the stalls are those on the harshest network, and all else is from the mildest.
+#' @describeIn figures A matrix of clients against servers for each protocol and algorithm. The
+#'   tail and the stalls are those on the harshest network, and all else is from the mildest.
 #' @export
 plot_stack_matrix <- function(analysis, of = "time") {
   measure <- matrix_measures[matrix_measures$of == match.arg(of, matrix_measures$of), ]
@@ -48,13 +48,12 @@ plot_stack_matrix <- function(analysis, of = "time") {
 }
 
 draw_stack_matrix <- function(tiles, title, note) {
-  plot <- ggplot(tiles, aes(server, client)) +
+  plot <- new_plot(tiles, aes(server, client)) +
     geom_tile(aes(fill = value), colour = "white", linewidth = 0.8) +
     geom_text(aes(label = label), size = if (nlevels(tiles$server) > 5) 2 else 2.3, colour = ink) +
     scale_fill_gradient(low = "#F4F9FD", high = "#56B4E9", na.value = "#E6E6E6", guide = "none") +
     facet_wrap(vars(panel), ncol = matrix_columns) +
     labs(x = "Server", y = "Client", title = title) +
-    theme_report() +
     theme(
       axis.text.x = element_text(angle = 40, hjust = 1), axis.text = element_text(size = 7),
       panel.grid.major = element_blank(), panel.border = element_blank(),
@@ -69,38 +68,21 @@ spread_sources <- c(
   algorithm = "Algorithm", implementation = "Implementation", both = "Both together",
   noise = "Sampling noise"
 )
-#' Clients against servers
-#'
-#' These apply to results with several pairs of `client_stack` and `server_stack`.
-#'
-#' @param analysis What [analyse()] returned.
-#' @param spread The shares of the variance, which are slow to compute.
-#' @param of What the matrix shows: `"time"`, `"bytes"`, `"segments"`, `"round_trips"`,
-#'   `"tail"` or `"stalls"`.
-#' @return `NULL` if the results have only one pair.
-#' @examples
-#' analysis <- analyse(read_results(example_results()))
-#' table_stack_matrix(analysis)
-#' @name stacks
-NULL
 
-#' @describeIn stacks The spread as one of the report's [tables].
+#' @describeIn tables How much of the spread between cells is the algorithm's, and the stacks'.
 #' @export
-table_stack_spread <- function(analysis, spread = stack_spread(analysis)) {
-  if (is.null(spread)) {
-    return(NULL)
-  }
-  cells <- analysis$cells[spread$cell, ]
+table_stack_spread <- function(analysis) {
+  spread <- stack_spread(analysis)
   shares <- map(spread[paste0(names(spread_sources), "_pct")], format_pct)
-  shown <- tibble(
-    Protocol = cells$protocol_title, Network = cells$network, Statistic = spread$statistic,
-    Pairs = format_count(spread$pairs),
+  cell_table(
+    analysis, spread,
+    Protocol = analysis$cells$protocol_title[cell], Network = analysis$cells$network[cell],
+    Statistic = statistic, Pairs = format_count(pairs),
     !!!setNames(shares, paste("Share of the variance:", spread_sources)),
-    `Range (ms): algorithms` = format_number(spread$algorithm_range_ms),
-    `Range (ms): pairs` = format_number(spread$implementation_range_ms)
+    `Range (ms): algorithms` = format_number(algorithm_range_ms),
+    `Range (ms): pairs` = format_number(implementation_range_ms), labels = 3, by = character(),
+    factors = setdiff(factor_columns(analysis), setdiff(analysis$factors$arm, "protocol"))
   )
-  factors <- setdiff(factor_columns(analysis), setdiff(analysis$factors$arm, "protocol"))
-  new_table(bind_cols(cells[factors], select(spread, -cell)), shown, 3)
 }
 
 # What the matrices show, for each cell.
@@ -114,13 +96,13 @@ stack_measures <- function(analysis, cells) {
     ),
     median_ms = summary$median_ms, bytes = summary$median_bytes,
     segments = summary$packets_up + summary$packets_down,
-    round_trips = or_else(analysis$flights$round_trips, NA_real_),
+    round_trips = analysis$flights$round_trips,
     # Without enough trials, the p95 would only be the slowest of them.
     p95_ms = replace(analysis$tail$p95_ms, !resolved, NA), stall_pct = analysis$tail$stall_pct
   )
 }
 
-#' @describeIn stacks Every pair's outcome, time, traffic and tail, as one of the report's [tables].
+#' @describeIn tables Every pair's outcome, time, traffic and tail.
 #' @export
 table_stack_matrix <- function(analysis) {
   cells <- stack_cells(analysis)

@@ -20,9 +20,10 @@ stored_name <- function(cells, cell) {
   unlist(map2(names, delay, \(name, delay) sub("round trip [0-9.]+ ms", delay, name)))
 }
 
-# A table about cells, whose shown columns are `...`. The CSV gets the factors in place of ids.
+# A table about cells, whose shown columns are `...`. The CSV has the rows of `stored`, with the
+# factors in place of ids.
 cell_table <- function(analysis, data, ..., labels = 0, by = c("network", "arm"),
-                       factors = factor_columns(analysis)) {
+                       factors = factor_columns(analysis), stored = data) {
   if (NROW(data) == 0) {
     return(NULL)
   }
@@ -31,8 +32,9 @@ cell_table <- function(analysis, data, ..., labels = 0, by = c("network", "arm")
   names <- setNames(cells[data$cell, sub("^arm$", "name", by)], capitalise(by))
   names(names)[by == "arm"] <- arm_title(cells)
   shown <- bind_cols(names, transmute(data, ...))
-  if ("reference" %in% names(data)) data$reference <- stored_name(cells, data$reference)
-  new_table(bind_cols(cells[data$cell, factors], select(data, -cell)), shown, length(by) + labels)
+  if ("reference" %in% names(stored)) stored$reference <- stored_name(cells, stored$reference)
+  stored <- bind_cols(cells[stored$cell, factors], select(stored, -cell))
+  new_table(stored, shown, length(by) + labels)
 }
 
 # A table with one row for each arm, whatever the network.
@@ -41,35 +43,36 @@ arm_table <- function(analysis, data, ...) {
   cell_table(analysis, data, ..., by = c("run", "arm"), factors = factors)
 }
 
+# "4.6 [2.8, 6.5]" for the estimate `name` of `rows`. `ends` formats the ends of its interval.
+estimate_text <- function(rows, name, unit = "ms", format = format_number, ends = format) {
+  own <- estimate_in(rows, name, unit)
+  with_interval(format(own$estimate), format_interval(own$low, own$high, ends))
+}
+
 #' @describeIn tables Each cell's median, p95, p99 and restricted mean, with intervals.
 #' @export
 table_summary <- function(analysis) {
   deadline <- analysis$cells$deadline_ms
+  timed <- analysis$summary$timed
   quantile_text <- function(name) {
-    column <- \(part) analysis$summary[[paste0(name, part, "_ms")]]
+    own <- estimate_in(analysis$summary, name)
     needed <- samples_needed(quantiles[[name]])
-    timed <- analysis$summary$timed
-    interval <- format_interval(column("_low"), column("_high"))
-    interval[is.infinite(column("_low"))] <- no_value
+    interval <- replace(format_interval(own$low, own$high), is.infinite(own$low), no_value)
     few <- timed > 0 & timed < needed
-    estimate <- replace(format_time(column(""), deadline), few & name != "median", no_value)
+    estimate <- replace(format_time(own$estimate, deadline), few & name != "median", no_value)
     with_interval(estimate, ifelse(few, paste("needs", needed), interval))
   }
   other <- function(name) {
-    ms <- with_columns(analysis$summary, paste0(name, "_ms"))[[paste0(name, "_ms")]]
-    few <- endsWith(name, "p95") & analysis$summary$timed < samples_needed(0.95)
-    format_time(replace(ms, few, NA), deadline)
+    few <- endsWith(name, "p95") & timed < samples_needed(0.95)
+    format_time(replace(estimate_in(analysis$summary, name)$estimate, few, NA), deadline)
   }
-  with_p99 <- any(analysis$summary$timed >= samples_needed(0.99))
+  with_p99 <- any(timed >= samples_needed(0.99))
   cell_table(
     analysis, analysis$summary,
     n = ifelse(unsupported, "unsupported", format_count(n)),
     `Median (ms)` = quantile_text("median"), `p95 (ms)` = quantile_text("p95"),
     `p99 (ms)` = if (with_p99) quantile_text("p99") else "",
-    `Restricted mean (ms)` = with_interval(
-      format_number(restricted_mean_ms),
-      format_interval(restricted_mean_low_ms, restricted_mean_high_ms)
-    ),
+    `Restricted mean (ms)` = estimate_text(analysis$summary, "restricted_mean"),
     `Handshake (ms): median` = other("handshake_median"),
     `Handshake (ms): p95` = other("handshake_p95"),
     `Last byte (ms): median` = other("total_median"), `Last byte (ms): p95` = other("total_p95")
@@ -83,12 +86,11 @@ table_outcomes <- function(analysis) {
   if (sum(data$n - data$ok) == 0 && !any(data$retransmission_pct > 0, na.rm = TRUE)) {
     return(NULL)
   }
-  rate <- \(x, low, high) with_interval(format_pct(x), format_interval(low, high, format_pct))
   cell_table(
     analysis, data,
     n = format_count(n), Timeouts = format_count(timeouts), Failures = format_count(failures),
-    Succeeded = rate(success_pct, success_low_pct, success_high_pct),
-    Retransmitted = rate(retransmission_pct, retransmission_low_pct, retransmission_high_pct)
+    Succeeded = estimate_text(data, "success", "pct", format_pct),
+    Retransmitted = estimate_text(data, "retransmission", "pct", format_pct)
   )
 }
 
@@ -111,20 +113,19 @@ added_text <- function(rows) {
 
 # Shows the median and p95 of each pair side by side; the CSV keeps a row for each statistic.
 comparison_table <- function(analysis, data, ..., labels = 0) {
-  if (nrow(data) == 0) {
-    return(NULL)
-  }
-  sides <- imap(c(median = "Median", p95 = "p95"), function(title, name) {
+  side <- function(name, title) {
     rows <- with_columns(filter(data, statistic == name), c("added_rtt", "added_bytes"))
-    side <- tibble(
+    side <- list(
       `added ms` = added_text(rows),
       `in RTTs` = format_signed(ifelse(is.finite(rows$added_rtt), rows$added_rtt, NA), 2, 1),
       bytes = format_signed(rows$added_bytes, decimals = 0), verdict = as.character(rows$verdict)
     )
     if (name == "median" || !all(is.na(rows$p))) setNames(side, paste0(title, ": ", names(side)))
-  })
-  rows <- cell_table(analysis, filter(data, statistic == "median"), ..., labels = labels)
-  new_table(cell_table(analysis, data)$data, bind_cols(rows$shown, unname(sides)), rows$labels)
+  }
+  cell_table(
+    analysis, filter(data, statistic == "median"),
+    ..., !!!side("median", "Median"), !!!side("p95", "p95"), labels = labels, stored = data
+  )
 }
 
 #' @describeIn tables What each configuration adds to its baseline, and the verdict.
@@ -163,22 +164,21 @@ table_speedups <- function(analysis) {
     rows <- filter(data, statistic == name)
     with_interval(format_number(rows$speedup), format_interval(rows$low, rows$high))
   }
-  table <- cell_table(
+  cell_table(
     analysis, filter(data, statistic == "median"),
     Against = as.character(cells$run[reference]), `Its median (ms)` = format_time(reference_ms),
     `Median (ms)` = format_time(time_ms),
-    `Speed-up: median` = ratio("median"), `Speed-up: p95` = ratio("p95"), labels = 1
+    `Speed-up: median` = ratio("median"), `Speed-up: p95` = ratio("p95"), labels = 1, stored = data
   )
-  new_table(cell_table(analysis, data)$data, table$shown, table$labels)
 }
 
 #' @describeIn tables The percentiles of each layer of a connection.
 #' @export
-table_layers <- function(analysis, layers = layer_statistics(analysis)) {
+table_layers <- function(analysis) {
   titles <- c(layer_names(analysis), total_ms = "End to end")
   versus <- \(x, cell) ifelse(analysis$cells$baseline[cell] == cell, no_value, x)
   cell_table(
-    analysis, layers,
+    analysis, layer_statistics(analysis),
     Layer = unname(titles[layer]), `Mean (ms)` = format_number(mean_ms),
     `p50 (ms)` = format_number(p50_ms), `p90 (ms)` = format_number(p90_ms),
     `p95 (ms)` = format_number(p95_ms), `p99 (ms)` = format_number(p99_ms),
@@ -192,7 +192,7 @@ table_layers <- function(analysis, layers = layer_statistics(analysis)) {
 #' @export
 table_overhead <- function(analysis) {
   cell_table(
-    analysis, overhead_shares(analysis),
+    analysis, side_by_side(analysis, summarise_overhead),
     `At the mean` = format_pct(share_mean_pct), `At p50` = format_pct(share_p50_pct),
     `At p95` = format_pct(share_p95_pct)
   )
@@ -200,9 +200,9 @@ table_overhead <- function(analysis) {
 
 #' @describeIn tables The delayed trials, by cause.
 #' @export
-table_causes <- function(analysis, causes = summarise_causes(analysis)) {
+table_causes <- function(analysis) {
   cell_table(
-    analysis, causes,
+    analysis, summarise_causes(analysis),
     Cause = cause, Trials = format_count(trials), `Of all trials` = format_pct(trials_pct),
     `Of those from p95 on` = format_pct(tail_pct),
     `Their median (ms)` = format_time(median_ms, analysis$cells$deadline_ms[cell]), labels = 1

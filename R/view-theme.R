@@ -14,8 +14,8 @@ part_colours <- c(
 line_types <- c("solid", "42", "12", "4212")
 shapes <- c(16, 17, 15, 18, 4, 8, 3, 1, 2, 0, 5, 6)
 
-theme_report <- function() {
-  theme_minimal(base_size = 9.5) + theme(
+new_plot <- function(...) {
+  ggplot(...) + theme_minimal(base_size = 9.5) + theme(
     text = element_text(colour = ink),
     axis.text = element_text(colour = ink),
     panel.border = element_rect(fill = NA, colour = "#cfcfcf", linewidth = 0.4),
@@ -62,9 +62,12 @@ colour_scale <- function(analysis, legend = TRUE) {
   )
 }
 
-shape_scale <- function(legend = TRUE, labels = NULL) {
-  scale_shape_manual(
-    values = rep_len(shapes, 200), guide = if (legend) legend_of(labels, order = 2) else "none"
+# Line types and shapes for whatever tells lines apart besides their colour.
+style_scales <- function(styles) {
+  guide <- if (n_distinct(styles) > 1) legend_of(unique(styles), order = 2) else "none"
+  list(
+    scale_shape_manual(values = rep_len(shapes, 200), guide = guide),
+    scale_linetype_manual(values = rep_len(line_types, 200), guide = guide)
   )
 }
 

@@ -47,7 +47,7 @@ timeline_figure <- function(packets, title) {
     )
   lost <- filter(sends, lost)
   pauses <- filter(events, !is.na(pause_ms))
-  plot <- ggplot(mapping = aes(x, row)) +
+  plot <- new_plot(mapping = aes(x, row)) +
     geom_tile(aes(0.5, row - 1.4), pauses, width = 1, height = 1.4, fill = "#f0f0f0") +
     geom_text(
       aes(0.5, row - 1.4, label = sprintf("%s ms of silence", format_number(pause_ms))), pauses,
@@ -72,7 +72,6 @@ timeline_figure <- function(packets, title) {
       "Time runs down, in order but not to scale.",
       if (omitted > 0) paste0(" Not shown: ", count_of(omitted, "later packet"), ".")
     )) +
-    theme_report() +
     theme(
       panel.border = element_blank(), panel.grid.major = element_blank(),
       axis.text.y = element_blank(), axis.text.x = element_text(size = 10, face = "bold"),

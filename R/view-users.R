@@ -1,17 +1,5 @@
 # The tables and figures about all users.
 
-#' Tables and figures about all users
-#'
-#' Most of them need a run with `[weights]`, `[budget]` or the report `migration`.
-#'
-#' @inheritParams figures
-#' @return One of the [tables] or [figures], or `NULL` if it does not apply to these results.
-#' @examples
-#' analysis <- analyse(read_results(example_results()))
-#' table_headroom(analysis)$shown
-#' @name users
-NULL
-
 mix_names <- function(analysis) {
   mixes <- analysis$mixes
   names <- as.character(analysis$cells$name[mixes$cell])
@@ -43,12 +31,10 @@ mix_table <- function(analysis, data, ..., labels = 0) {
   )
 }
 
-# An estimate of `rows` with its interval: name_ms, name_low_ms and name_high_ms.
-estimate_text <- function(rows, name, unit = "ms", signed = TRUE) {
-  column <- \(part) rows[[paste0(name, part, "_", unit)]]
-  plain <- \(x) format_number(x, decimals = 1)
-  text <- if (signed) format_signed(column(""), decimals = 1) else plain(column(""))
-  with_interval(text, format_interval(column("_low"), column("_high"), plain))
+# A time over all users, with its sign if it is `added`.
+mix_text <- function(rows, name) {
+  format <- if (startsWith(name, "added")) format_signed else format_number
+  estimate_text(rows, name, "ms", \(x) format(x, decimals = 1), \(x) format_number(x, decimals = 1))
 }
 
 format_headroom <- function(bytes) {
@@ -65,27 +51,26 @@ headroom_columns <- function(mixes) {
   )
 }
 
-#' @describeIn users The statistics over all users, with intervals.
+#' @describeIn tables The statistics over all users, with intervals.
 #' @export
 table_mix <- function(analysis) {
   mixes <- analysis$mixes
-  own <- \(name) estimate_text(mixes, name, signed = FALSE)
+  own <- \(name) mix_text(mixes, name)
   if (has_weights(analysis)) {
     mix_table(
       analysis, mixes,
       `Time (ms): median` = own("median"), `Time (ms): p95` = own("p95"),
       `Time (ms): p99` = own("p99"), `Time (ms): p99.9` = own("p999"),
       `Time (ms): mean` = own("restricted_mean"),
-      `Added (ms): p99` = estimate_text(mixes, "added_p99"),
-      `Added (ms): mean` = estimate_text(mixes, "added_restricted_mean")
+      `Added (ms): p99` = own("added_p99"), `Added (ms): mean` = own("added_restricted_mean")
     )
   }
 }
 
-#' @describeIn users Each cell's round trips, and the bytes left before the next one.
+#' @describeIn tables Each cell's round trips, and the bytes left before the next one.
 #' @export
 table_headroom <- function(analysis) {
-  if (!is.null(analysis$flights)) {
+  if (has_values(analysis$trials, "round_trips")) {
     cell_table(
       analysis, select(analysis$flights, cell, round_trips, spare_bytes, limit, flight_bytes, n),
       Limit = coalesce(limit, no_value), `Round trips` = format_count(round_trips),
@@ -96,23 +81,23 @@ table_headroom <- function(analysis) {
   }
 }
 
-#' @describeIn users What each remedy that the run measured saves, and what it leaves.
+#' @describeIn tables What each remedy that the run measured saves, and what it leaves.
 #' @export
 table_remedies <- function(analysis) {
   remedies <- analysis$remedies
   mix_table(
     analysis, remedies,
     Remedy = capitalise(remedy),
-    `Saved on average (ms)` = estimate_text(remedies, "saved_mean", signed = FALSE),
-    `Still added (ms): typical user` = estimate_text(remedies, "added_median"),
-    `Still added (ms): slowest 5%` = estimate_text(remedies, "added_p95"),
+    `Saved on average (ms)` = mix_text(remedies, "saved_mean"),
+    `Still added (ms): typical user` = mix_text(remedies, "added_median"),
+    `Still added (ms): slowest 5%` = mix_text(remedies, "added_p95"),
     `Users with an extra round trip` = format_users(extra_round_trip_pct),
     `Headroom (bytes)` = format_headroom(spare_bytes),
     labels = 1
   )
 }
 
-#' @describeIn users Each arm against each limit of the budget.
+#' @describeIn tables Each arm against each limit of the budget.
 #' @export
 table_budget <- function(analysis) {
   mix_table(
@@ -128,7 +113,7 @@ table_budget <- function(analysis) {
   )
 }
 
-#' @describeIn users What each label stands for: the settings in which the arms differ.
+#' @describeIn tables What each label stands for: the settings in which the arms differ.
 #' @export
 table_handshakes <- function(analysis) {
   if (!has_values(analysis$cells, "label")) {
@@ -144,7 +129,7 @@ table_handshakes <- function(analysis) {
   new_table(data, setNames(as_tibble(shown), c("Handshake", factor_name(names(data)[-1]))))
 }
 
-#' @describeIn users The networks of the mix.
+#' @describeIn tables The networks of the mix.
 #' @export
 table_networks <- function(analysis) {
   if (!has_weights(analysis)) {
@@ -171,57 +156,57 @@ mix_labels <- function(analysis) {
   in_order(make.unique(mix_names(analysis), " #"))
 }
 
-#' @describeIn users The parts of what each arm adds to the mean.
+# A bar for each `mix` of `bars`, made of `part`s of length `value`. `colours` is named by part.
+mix_bars <- function(analysis, bars, colours, title, marks = NULL) {
+  labels <- upwards(mix_labels(analysis))
+  plot <- new_plot(bars, aes(value, labels[mix])) +
+    geom_col(
+      aes(fill = factor(part, names(colours))),
+      width = 0.7, position = position_stack(reverse = TRUE)
+    ) +
+    marks +
+    scale_fill_manual(values = colours, limits = force) +
+    linear_scale("x", title) +
+    labs(y = NULL)
+  sized(plot, 1 + 0.28 * n_distinct(bars$mix))
+}
+
+#' @describeIn figures The parts of what each arm adds to the mean.
 #' @export
 plot_parts <- function(analysis) {
   # The parts are those of one connection.
   if (!has_values(analysis$mixes, "part_loss_ms") || has_pages(analysis)) {
     return(NULL)
   }
-  rows <- mutate(analysis$mixes, name = upwards(mix_labels(analysis))) |>
-    filter(is.finite(part_loss_ms))
-  parts <- pivot_longer(select(rows, name, starts_with("part_")), -name, names_to = "part") |>
-    mutate(part = factor(sub("^part_", "", part), names(part_names), part_names))
-  plot <- ggplot(parts, aes(value, name)) +
-    geom_col(aes(fill = part), width = 0.7, position = position_stack(reverse = TRUE)) +
-    geom_vline(xintercept = 0, colour = muted) +
-    geom_linerange(
-      aes(added_restricted_mean_ms, xmin = added_restricted_mean_low_ms,
-          xmax = added_restricted_mean_high_ms), rows, na.rm = TRUE
-    ) +
-    geom_point(aes(added_restricted_mean_ms), rows, size = 1.4) +
-    scale_fill_manual(
-      values = setNames(part_colours[c(4, 1, 2, 5, 3, 6)], part_names), limits = force
-    ) +
-    linear_scale("x", paste("Added to the mean", analysis$metric_name, "(ms)")) +
-    labs(y = NULL) +
-    theme_report()
-  sized(plot, 1 + 0.28 * nrow(rows))
+  rows <- filter(analysis$mixes, is.finite(part_loss_ms))
+  parts <- pivot_longer(select(rows, mix, starts_with("part_")), -mix, names_to = "part") |>
+    mutate(part = part_names[sub("^part_", "", part)])
+  sums <- tibble(rows["mix"], estimate_in(rows, "added_restricted_mean"))
+  colours <- setNames(part_colours[c(4, 1, 2, 5, 3, 6)], part_names)
+  mix_bars(analysis, parts, colours, paste("Added to the mean", analysis$metric_name, "(ms)"), list(
+    geom_vline(xintercept = 0, colour = muted),
+    geom_linerange(aes(estimate, xmin = low, xmax = high), sums, na.rm = TRUE),
+    geom_point(aes(estimate), sums, size = 1.4)
+  ))
 }
 
-#' @describeIn users Each arm's server flight, beside the most that would fit.
+#' @describeIn figures Each arm's server flight, beside the most that would fit.
 #' @export
 plot_headroom <- function(analysis) {
   if (!has_values(analysis$mixes, "spare_bytes")) {
     return(NULL)
   }
-  rows <- mutate(analysis$mixes, name = upwards(mix_labels(analysis))) |>
-    filter(!is.na(spare_bytes))
-  kinds <- c("Sent and fits", "Sent, over the limit", "Room to spare")
+  rows <- filter(analysis$mixes, !is.na(spare_bytes))
+  parts <- c("Sent and fits", "Sent, over the limit", "Room to spare")
   bars <- bind_rows(
-    transmute(rows, name, kind = kinds[1], bytes = flight_bytes + pmin(spare_bytes, 0)),
-    transmute(rows, name, kind = kinds[2 + (spare_bytes >= 0)], bytes = abs(spare_bytes))
+    transmute(rows, mix, part = parts[1], value = flight_bytes + pmin(spare_bytes, 0)),
+    transmute(rows, mix, part = parts[2 + (spare_bytes >= 0)], value = abs(spare_bytes))
   )
-  plot <- ggplot(bars, aes(bytes, name, fill = factor(kind, kinds))) +
-    geom_col(width = 0.7, position = position_stack(reverse = TRUE)) +
-    scale_fill_manual(values = setNames(c(part_colours[c(1, 4)], "#e4e4e4"), kinds)) +
-    linear_scale("x", "The server's flight (bytes)") +
-    labs(y = NULL) +
-    theme_report()
-  sized(plot, 1 + 0.28 * nrow(rows))
+  colours <- setNames(c(part_colours[c(1, 4)], "#e4e4e4"), parts)
+  mix_bars(analysis, bars, colours, "The server's flight (bytes)")
 }
 
-#' @describeIn users The share of all users who wait longer than each time.
+#' @describeIn figures The share of all users who wait longer than each time.
 #' @export
 plot_users <- function(analysis) {
   mixes <- analysis$mixes
@@ -235,12 +220,11 @@ plot_users <- function(analysis) {
     tibble(name = labels[mix], time_ms = own$time_ms, slower_pct = own$slower_pct)
   }))
   curves <- filter(curves, is.finite(time_ms), slower_pct >= 0.1)
-  plot <- ggplot(curves, aes(time_ms, slower_pct, colour = name)) +
+  plot <- new_plot(curves, aes(time_ms, slower_pct, colour = name)) +
     geom_step(direction = "vh", linewidth = 0.5) +
     scale_colour_manual(values = palette, guide = legend_of(labels[shown])) +
     log_scale("x", time_axis(analysis), curves$time_ms) +
-    log_scale("y", "Users who wait longer (%)", curves$slower_pct) +
-    theme_report()
+    log_scale("y", "Users who wait longer (%)", curves$slower_pct)
   sized(plot, 3.4 + legend_height(labels[shown]), left_out(shown, labels, "handshakes"))
 }
 

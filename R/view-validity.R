@@ -25,7 +25,7 @@ table_checks <- function(analysis) {
 #' @describeIn tables The baseline against a second copy of itself.
 #' @export
 table_control <- function(analysis) {
-  comparison_table(analysis, analysis$control, Against = "", labels = 1)
+  comparison_table(analysis, analysis$control)
 }
 
 #' @describeIn tables Overlapped trials against the same trials run alone.

@@ -50,7 +50,7 @@ test_that("Glass's delta, the overhead factor and the overhead share follow thei
     expect_equal(tls$glass_delta, (mean(hqc128$tls_ms) - mean(x25519$tls_ms)) / sd(x25519$tls_ms))
     expect_equal(tls$factor_p50, sort(hqc128$tls_ms)[50] / sort(x25519$tls_ms)[50])
     expect_equal(
-      filter(overhead_shares(analysis), cell == 3)$share_mean_pct,
+      filter(summarise_overhead(analysis), cell == 3)$share_mean_pct,
       100 * (mean(hqc128$handshake_ms) - mean(x25519$handshake_ms)) / mean(hqc128$total_ms)
     )
   })

@@ -64,7 +64,7 @@ test_that("only the remedy that worked takes away the round trip", {
 })
 
 test_that("mixes are judged as cells are, with Holm's correction", {
-  rows <- filter(users$mix_verdict, statistic == "much_longer")
+  rows <- filter(users$comparison, scope == "mix", statistic == "much_longer")
   expect_equal(rows$p_holm, p.adjust(rows$p, "holm"))
   expect_true(all(rows$p_holm > rows$p))
   expect_equal(as.character(rows$verdict), rep("real", 3))
@@ -81,6 +81,16 @@ test_that("a statistic that is added with one entry is in the verdicts, the mix 
   expect_equal(verdict_on(found, "large", "p75", "broadband")$added_ms, 22.7, tolerance = 0.03)
   expect_equal(found$mixes$added_p75_ms[2], 115, tolerance = 0.02)
   expect_equal(found$budget$outcome[found$budget$arm != "large, compressed"], c("over", "within"))
+})
+
+test_that("a share that is added with one entry is in the tail's table", {
+  statistics <- add_row(
+    builtin_statistics(),
+    statistic = "over_0", kind = "share", parameter = 0, unit = "pct", column = "over_0",
+    title = "Over 0 ms", phrase = "the share over 0 ms"
+  )
+  shown <- table_tail(analysed_users(20, statistics = statistics))$shown
+  expect_match(shown$`Over 0 ms`, "^100% ")
 })
 
 resuming <- function(labels) {
@@ -129,7 +139,7 @@ test_that("a wait that is another owner's fault is set apart from an arm's cost"
   expect_equal(c(apart$affected_pct, apart$reference_affected_pct), c(10, 0))
   expect_equal(apart$added, found$mixes$added_restricted_mean_ms[2] - 300, tolerance = 0.05)
   expect_equal(found$mixes$part_stall_ms, c(NA, 300, 0, 0), tolerance = 0.02)
-  due <- filter(found$mix_verdict, !is.na(due_to))
+  due <- filter(found$comparison, scope == "mix", !is.na(due_to))
   expect_true(all(due$mix == 2) && all(c("mean", "p95") %in% due$statistic))
   expect_false("median" %in% due$statistic)
 })

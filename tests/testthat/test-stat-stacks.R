@@ -41,9 +41,11 @@ test_that("identical arms have mostly noise, and not a share for each source", {
     draws <- matrix(stats::rnorm(200 * 75), 200)
     spread_shares(matrix(stats::rnorm(75), 3), draws)
   }))
-  expect_gt(mean(shares["noise", ]), 85)
-  expect_equal(unname(colSums(shares)), rep(100, 200))
-  p <- with_seed(2, replicate(200, noise_p(stats::rnorm(8), matrix(stats::rnorm(200 * 8), 200))))
+  expect_gt(mean(shares["noise_pct", ]), 85)
+  expect_equal(unname(colSums(shares[1:4, ])), rep(100, 200))
+  p <- with_seed(2, replicate(200, {
+    spread_shares(matrix(stats::rnorm(8), 2), matrix(stats::rnorm(200 * 8), 200))[["p"]]
+  }))
   expect_lt(mean(p < significance), 0.09)
 })
 
