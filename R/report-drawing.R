@@ -1,16 +1,17 @@
 # Drawing is the slowest part of a report, so forked processes do it while the page is written.
-# Each fork loads the graphics code anew, so it takes all the figures that are waiting by then.
+# Each fork loads the graphics code anew, so it goes on until no figure that it knows is unclaimed.
 
 new_drawing <- function(cores) {
-  list2env(list(cores = cores, stems = character(), waiting = list(), running = list()))
+  claims <- tempfile("claims")
+  dir.create(claims)
+  list2env(list(cores = cores, claims = claims, plots = list(), running = list()))
 }
 
 # Returns what stands for the image in the page until `finish_drawing()`.
 draw_later <- function(drawing, plot, stem) {
-  drawing$stems <- c(drawing$stems, stem)
-  drawing$waiting[[stem]] <- plot
+  drawing$plots[[stem]] <- plot
   collect_figures(drawing, wait = FALSE)
-  if (length(drawing$running) < drawing$cores - 1) start_drawing(drawing, 1)
+  if (length(drawing$running) < drawing$cores - 1) start_drawing(drawing)
   image_placeholder(stem)
 }
 
@@ -18,12 +19,13 @@ image_placeholder <- function(stem) {
   paste0("data:,", basename(stem))
 }
 
-start_drawing <- function(drawing, processes) {
-  for (plots in split(drawing$waiting, seq_along(drawing$waiting) %% processes)) {
-    job <- parallel::mcparallel(length(imap(plots, write_figure)), mc.set.seed = FALSE)
-    drawing$running[[as.character(job$pid)]] <- job
+# Of the processes that try to make a figure's folder of `claims`, only one succeeds.
+start_drawing <- function(drawing) {
+  draw <- function(plot, stem) {
+    if (dir.create(file.path(drawing$claims, basename(stem)), FALSE)) write_figure(plot, stem)
   }
-  drawing$waiting <- list()
+  job <- parallel::mcparallel(length(imap(drawing$plots, draw)), mc.set.seed = FALSE)
+  drawing$running[[as.character(job$pid)]] <- job
 }
 
 collect_figures <- function(drawing, wait) {
@@ -38,8 +40,7 @@ collect_figures <- function(drawing, wait) {
 # Returns an output format that starts the last figures once the template has run.
 drawing_beside_pandoc <- function(format, drawing) {
   start_last <- function(...) {
-    start_drawing(drawing, drawing$cores)
-    NULL
+    for (core in seq_len(drawing$cores)) start_drawing(drawing)
   }
   rmarkdown::output_format(NULL, NULL, post_knit = start_last, base_format = format)
 }
@@ -49,7 +50,7 @@ finish_drawing <- function(drawing, path) {
   collect_figures(drawing, wait = TRUE)
   html <- readr::read_file(path)
   source <- \(uri) paste0(' src="', uri, '"')
-  for (stem in drawing$stems) {
+  for (stem in names(drawing$plots)) {
     image <- knitr::image_uri(paste0(stem, ".png"))
     html <- sub(source(image_placeholder(stem)), source(image), html, fixed = TRUE)
   }
