@@ -305,7 +305,7 @@ def test_other_protocols_have_no_row(cases, keyed, captures):
         "scan",
         "capture missed the handshake",
     }
-    assert captures[0].ignored == 2
+    assert captures[0].left_out == {"connections of other protocols": 2}
 
 
 @pytest.mark.parametrize(("name", "end"), [("at the server", "server"), ("on the way", "unknown")])

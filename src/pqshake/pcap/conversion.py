@@ -1,8 +1,7 @@
 """Packet captures become a results directory."""
 
 import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -34,11 +33,14 @@ def convert_into(
             f"a capture cannot be at '{at}'; say 'client' or 'server', or leave it out"
         )
     tshark = stack.ensure(["tshark"]).tool("tshark")
-    found = []
-    with _rare_garbage_collection():
+    found, usual_threshold = [], gc.get_threshold()
+    gc.set_threshold(100_000)  # there may be millions of packets, with no cycles among them
+    try:
         for capture in captures:
             with console.err.status(Text(f"Reading {capture.name}")):
                 found.append(read_capture(capture, keylogs, tshark=tshark, at=at))
+    finally:
+        gc.set_threshold(*usual_threshold)
     for warning in dict.fromkeys(warning for capture in found for warning in capture.warnings):
         console.warn(warning)
     if not any(capture.connections for capture in found):
@@ -51,14 +53,3 @@ def convert_into(
             + ("see the warning above" if any(each.warnings for each in found) else remedy)
         )
     results.write_results(out, *tabulate(found))
-
-
-@contextmanager
-def _rare_garbage_collection() -> Iterator[None]:
-    """There may be millions of packets, and there are no cycles among them to look for."""
-    usual = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)

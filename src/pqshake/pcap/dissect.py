@@ -121,9 +121,9 @@ def dissect(tshark: Tshark, batch: Sequence[Conversation], secrets: Secrets) -> 
     if not units:
         return
     names = _TLS_FIELDS + (_QUIC_FIELDS if quic else ())
-    read = tshark.fields if quic else tshark.columns
+    options = (*_OPTIONS, f"-otls.keylog_file:{keylog}")
     done = 0
-    for row in read(capture, names, (*_OPTIONS, f"-otls.keylog_file:{keylog}")):
+    for row in tshark.rows(capture, names, options, whole=quic, last=False):
         units[done].fields = {name: value for name, value in zip(names, row, strict=True) if value}
         done += 1
     if done != len(units):

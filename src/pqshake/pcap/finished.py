@@ -5,7 +5,7 @@ NSS put several in one, so Chrome's Finished follows its ALPS settings. Java pad
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from pqshake.pcap.dissect import Unit
 from pqshake.pcap.handshake import Handshake
@@ -34,17 +34,11 @@ def _finished_sizes(found: Handshake) -> tuple[int, ...]:
     return (size,) if size else _USUAL_FINISHED
 
 
-class Found(NamedTuple):
-    """The record with the Finished, and the authentication if the sizes show it."""
+def in_records(sent: Sequence[Unit], found: Handshake, last_reply_ns: int) -> Unit | None:
+    """Search a client's encrypted records, and note the authentication if their sizes show it.
 
-    record: Unit
-    auth: str
-
-
-def in_records(sent: Sequence[Unit], found: Handshake, last_reply_ns: int) -> Found | None:
-    """Search the encrypted records that a client sent once the server had answered.
-
-    `last_reply_ns` is when the server last sent something that is too long for an alert.
+    They are those sent once the server had answered. `last_reply_ns` is when the server last sent
+    something that is too long for an alert.
     """
     alone = [_RECORD_OVERHEAD + size for size in _finished_sizes(found)]
     exact = {*alone, *(size + _JAVA_PADDING for size in alone)}
@@ -57,15 +51,17 @@ def in_records(sent: Sequence[Unit], found: Handshake, last_reply_ns: int) -> Fo
     if not sent:
         return None
     if len(sent[0].data) < max(alone) + _SMALLEST_CERTIFICATE:
-        return Found(sent[0], "server")
+        found.auth = "server"
+        return sent[0]
     # A Certificate and a CertificateVerify may take several full records each.
     ends = [record for record in sent if len(record.data) < _FULL_RECORD]
     for record in ends[1:3]:
         if len(record.data) in exact:
-            return Found(record, "mutual")
+            found.auth = "mutual"
+            return record
     # The whole flight is in one record, if the connection went on after that.
     if ends and (last_reply_ns > ends[0].time_ns or len(ends) > 3):
-        return Found(ends[0], "")
+        return ends[0]
     return None
 
 
@@ -80,26 +76,26 @@ def _after_early_data(sent: Sequence[Unit], found: Handshake, exact: set[int]) -
     return sent[next((place for place, size in enumerate(sizes) if size in exact), len(sent)) :]
 
 
-class Sent(NamedTuple):
+@dataclass(slots=True, eq=False, kw_only=True)
+class QuicUnit(Unit):
     """A QUIC packet, with the size of the datagram that it ends, or 0 if it ends none."""
 
-    unit: Unit
     header: QuicPacket
-    ends_datagram_bytes: int
+    ends_datagram_bytes: int = 0
 
 
-def in_packets(packets: Sequence[Sent], found: Handshake) -> Unit | None:
+def in_packets(packets: Sequence[QuicUnit], found: Handshake) -> QuicUnit | None:
     """Search both directions' QUIC packets.
 
     A client's Handshake packets hold acknowledgements, which are too short to be mistaken unless
     they are padded, and then its last flight. Its 1-RTT packets follow that flight.
     """
     sizes = [_QUIC_OVERHEAD + size for size in _finished_sizes(found)]
-    candidates: list[Sent] = []
+    candidates: list[QuicUnit] = []
     server_went_on = False
     for packet in packets:
         kind, size = packet.header.kind, packet.header.protected_bytes
-        if not packet.unit.up:
+        if not packet.up:
             server_went_on |= kind is QuicKind.HANDSHAKE and size >= _LARGE_PACKET
         elif kind is QuicKind.HANDSHAKE and size >= min(sizes):
             candidates.append(packet)
@@ -112,5 +108,5 @@ def in_packets(packets: Sequence[Sent], found: Handshake) -> Unit | None:
     for packet in candidates:
         may_be_padded = packet.ends_datagram_bytes >= _PADDED_DATAGRAM
         if packet.header.protected_bytes <= max(sizes) + _QUIC_EXTRAS and not may_be_padded:
-            return packet.unit
-    return None if server_went_on else candidates[-1].unit
+            return packet
+    return None if server_went_on else candidates[-1]

@@ -49,7 +49,7 @@ def _segments(flow: CapturedFlow, tcp: Tcp, up: bool) -> Iterator[Packet]:
         whole = _packet(flow, up, captured, Fate.DELIVERED)
         # At the receiver, what never arrived shows only as a gap before later packets.
         missing = offset - acknowledged if len(tcp.streams[up].data) <= acknowledged else 0
-        if missing > 1 and not gap and _has_lasted(flow, captured, tcp):
+        if missing > 1 and not gap and _has_lasted(flow, captured):
             gap, payload = True, min(missing, full)
             lost = replace(whole, arrived_ms=None, fate=Fate.MISSING, label="gap")
             yield replace(lost, size=headers + payload, payload=payload)
@@ -73,10 +73,11 @@ def _segments(flow: CapturedFlow, tcp: Tcp, up: bool) -> Iterator[Packet]:
                 yield replace(packet, arrived_ms=None, fate=Fate.UNANSWERED)
 
 
-def _has_lasted(flow: CapturedFlow, captured: CapturedPacket, tcp: Tcp) -> bool:
+def _has_lasted(flow: CapturedFlow, captured: CapturedPacket) -> bool:
     """Say whether a gap stayed open for long. A FIN shows one only when its sender gives up."""
-    since_ns = tcp.syn.time_ns if captured.flags & FIN and tcp.syn else captured.time_ns
-    return flow.last_ns - since_ns >= _LASTING_NS
+    first = flow.packets[0][1]
+    since = first if captured.flags & FIN and first.flags & SYN else captured
+    return flow.last_ns - since.time_ns >= _LASTING_NS
 
 
 def _datagrams(flow: CapturedFlow, up: bool) -> Iterator[Packet]:

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from pqshake.pcap import headers, notes, records
+from pqshake.pcap import headers, notes
 from pqshake.pcap.dissect import Unit
 from pqshake.pcap.handshake import read_handshake
-from pqshake.pcap.keylog import Secrets
 from pqshake.pcap.observation import Observation
-from pqshake.pcap.records import mark
+from pqshake.pcap.records import RecordConversation
 from pqshake.pcap.streams import Stream
 from pqshake.pcap.tcp import Tcp
 
@@ -27,33 +26,27 @@ def packets_over_tcp(connection: Tcp) -> list[Unit]:
     return sorted(packets, key=lambda packet: packet.time_ns)
 
 
-class OpenvpnConversation:
+class OpenvpnConversation(RecordConversation):
     """The packets that follow a client's hard reset."""
-
-    quic = False
 
     def __init__(self, packets: Sequence[Unit], seen: Observation) -> None:
         self.seen = seen
         self.streams = {True: Stream(), False: Stream()}
-        self.first_data: Unit | None = None
         self.last_control: Unit | None = None
-        seen.reach("start", mark(packets[0]))
+        seen.reach("start", packets[0])
         reset = headers.openvpn_reset(packets[0].data)
         self.header_bytes = reset.header_bytes if reset else None
         # A client sends more than hard resets only once the server has answered.
         self.only_client_captured = all(packet.up for packet in packets) and any(
             packet.data[:1] != packets[0].data[:1] for packet in packets
         )
-        set_up = []
-        for packet in (packet for packet in packets if packet.data):
-            if packet.data[0] >> 3 in headers.OPENVPN_DATA:
-                self.first_data = packet
-                break
-            set_up.append(packet)
+        sent = [packet for packet in packets if packet.data]
+        self.first_data = next((p for p in sent if p.data[0] >> 3 in headers.OPENVPN_DATA), None)
+        set_up = sent[: sent.index(self.first_data)] if self.first_data else sent
         self._time_resets(set_up)
         if self.header_bytes is not None:
             self._reassemble(set_up, self.header_bytes)
-        self.records = records.split_records(self.streams)
+        super().__init__(self.streams, seen)
 
     def _time_resets(self, packets: Sequence[Unit]) -> None:
         reply = next((packet for packet in packets if not packet.up), None)
@@ -79,20 +72,17 @@ class OpenvpnConversation:
             if not up:
                 self.last_control = packet
             elif number == 1:
-                self.seen.reach("hello", mark(packet))
+                self.seen.reach("hello", packet)
             stream = self.streams[up]
             while (up, expected[up]) in messages:
                 stream.add(len(stream.data), messages[up, expected[up]], packet.time_ns)
                 expected[up] += 1
 
-    def to_dissect(self, secrets: Secrets) -> tuple[Sequence[Unit], bytes]:
-        return records.worth_dissecting(self.records, secrets)
-
     def conclude(self) -> None:
         seen = self.seen
         seen.handshake = read_handshake(self.records)
         if seen.handshake.tls_1_3:
-            records.client_finished(self.records, seen.handshake)  # which tells the auth
+            self.client_finished()  # which tells the auth
         if self.header_bytes is None:
             seen.notes.append(notes.TLS_CRYPT)
         if self.only_client_captured:
@@ -100,10 +90,10 @@ class OpenvpnConversation:
             seen.missing = notes.NO_SERVER_PACKETS
         if self.first_data is not None:
             if self.last_control is not None:
-                seen.reach("handshake", mark(self.last_control))
-                seen.reach("request", mark(self.first_data))  # as in a run: there is no response
-            seen.finish("response", mark(self.first_data))
+                seen.reach("handshake", self.last_control)
+                seen.reach("request", self.first_data)  # as in a run: there is no response
+            seen.finish("response", self.first_data)
             if seen.handshake.group and not seen.handshake.signature:
                 seen.notes.append(notes.HANDSHAKE_WITHOUT_KEYS)
-        elif not records.fail_on_alert(self.records, seen):
+        elif not self.fail_on_alert():
             seen.stop("timeout", "no data packet was captured")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import partial
 from io import BufferedIOBase
 from itertools import islice
 from pathlib import Path
@@ -123,11 +124,8 @@ def _rows_with_payloads(
     tshark: Tshark, capture: Path
 ) -> Generator[tuple[list[str], bytes], None, None]:
     """Printing payloads triples tshark's work, so they come from the file while that works."""
-    done = 0
-    with (
-        opened(capture) as file,
-        closing(tshark.columns(capture, _FIELDS, _OPTIONS, last=True)) as rows,
-    ):
+    done, read = 0, partial(tshark.rows, capture, _FIELDS, _OPTIONS, last=True)
+    with opened(capture) as file, closing(read(whole=False)) as rows:
         record_header = _PCAPNG_RECORD if file.read(4) == PCAPNG else _PCAP_RECORD
         for row in rows:
             if (payload := _stored_payload(file, record_header, row)) is None:
@@ -136,7 +134,7 @@ def _rows_with_payloads(
             done += 1
         else:
             return
-    for row in islice(tshark.fields(capture, _FIELDS, _OPTIONS, last=True), done, None):
+    for row in islice(read(whole=True), done, None):
         yield row, _shown_payload(row)
 
 
@@ -183,16 +181,14 @@ def _parse(row: list[str], payload: bytes, label: Label | None) -> Addressed | N
     interface += ":" + cooked_interface
     size = ETHERNET_HEADER + uncounted + int(length)
     if flags:
+        ports = int(tcp_source), int(tcp_destination)
         clipped = len(payload) < int(tcp_length or 0)
         numbers = int(flags, 16), int(seq), int(ack), int(tcp_header), int(mss or 0)
         packet = CapturedPacket(time_ns, interface, 1, size, payload, clipped, *numbers, label)
-        return Addressed(
-            True, (source, int(tcp_source)), (destination, int(tcp_destination)), packet
-        )
-    if fragments:
-        size = int(udp_length) + int(fragments) * (ETHERNET_HEADER + fragment_header)
-    clipped = len(payload) < int(udp_length) - _UDP_HEADER
-    packet = CapturedPacket(
-        time_ns, interface, int(fragments or 1), size, payload, clipped, label=label
-    )
-    return Addressed(False, (source, int(udp_source)), (destination, int(udp_destination)), packet)
+    else:
+        ports, frames = (int(udp_source), int(udp_destination)), int(fragments or 1)
+        if fragments:
+            size = int(udp_length) + frames * (ETHERNET_HEADER + fragment_header)
+        clipped = len(payload) < int(udp_length) - _UDP_HEADER
+        packet = CapturedPacket(time_ns, interface, frames, size, payload, clipped, label=label)
+    return Addressed(bool(flags), (source, ports[0]), (destination, ports[1]), packet)

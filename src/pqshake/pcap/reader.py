@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from pqshake.diagnosis.timeline import ETHERNET_HEADER
 from pqshake.model import protocols
 from pqshake.model.protocols import OPENVPN, QUIC, TLS
-from pqshake.pcap import hangs, headers, names, notes, openvpn, run_labels, tcp
-from pqshake.pcap.connection import NEAR_NS, Connection, End, connection, locate
+from pqshake.pcap import hangs, headers, names, notes, openvpn, run_labels, times
 from pqshake.pcap.dissect import Conversation, Unit, dissect
 from pqshake.pcap.flows import KEPT_BYTES, CapturedFlow, split_flows
 from pqshake.pcap.keylog import embedded_secrets, read_keylog
-from pqshake.pcap.observation import UNSEEN, Mark, Observation
+from pqshake.pcap.observation import UNSEEN, End, Mark, Observation
+from pqshake.pcap.one_direction import ClientOnlyConversation
 from pqshake.pcap.packets import ACK, Addressed, CapturedPacket, read_packets
 from pqshake.pcap.quic import QuicConversation
+from pqshake.pcap.tcp import Tcp
+from pqshake.pcap.times import NEAR_NS
 from pqshake.pcap.tls import TlsConversation
 from pqshake.pcap.tshark import Tshark
 from pqshake.pcap.wire_readers import WireReader, readers
@@ -29,7 +30,7 @@ _HTTPS_PORT = 443
 _SOONEST_RETRANSMISSION_NS = 100_000_000  # of a first packet; most clients wait a second
 
 Dissector = Callable[[Sequence[Conversation]], None]
-_Job = tuple[CapturedFlow, Observation, tcp.Tcp | None, Conversation | None]
+_Job = tuple[CapturedFlow, Observation, Tcp | None, Conversation | None]
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,9 @@ class Capture:
     """The connections of one file, in the order in which they began."""
 
     path: Path
-    connections: Sequence[Connection]
+    connections: Sequence[Observation]
     warnings: Sequence[str]  # sentences about what was damaged or had to be left out
-    ignored: int  # connections of other protocols
-    notes: Sequence[str] = ()  # about connections of a run that were no results
+    left_out: Counter[str]  # the connections that are no results, by what they are
 
 
 def read_capture(
@@ -48,7 +48,7 @@ def read_capture(
     keylog: Path | Sequence[Path] | None = None,
     *,
     tshark: Path | str = "tshark",
-    at: Literal["client", "server"] | None = None,
+    at: End | None = None,
 ) -> Capture:
     """Read the connections of a pcap or pcapng file.
 
@@ -85,42 +85,53 @@ def connections_in(
         f"{count} of the connections in {path.name} could not be followed and have no row: {why}."
         for why, count in unseen.items()
     )
-    connections = list(_place([seen for seen in ours if seen.status != UNSEEN], at))
-    kept, left_out = run_labels.measured(run_labels.from_trials_file(path, connections))
-    return Capture(path, kept, warnings, len(observations) - len(ours), left_out)
+    connections = [seen for seen in ours if seen.status != UNSEEN]
+    times.fill_in(connections, at)
+    run_labels.from_trials_file(path, connections)
+    left_out = Counter[str]()
+    connections = run_labels.measured(connections, left_out)
+    left_out["connections of other protocols"] = len(observations) - len(ours)
+    return Capture(path, connections, warnings, +left_out)
 
 
 def of_a_trial(packets: Iterable[Addressed], wire_format: str) -> list[Observation]:
     """Follow one trial of a protocol that has a `WireReader`, from its packets at the client."""
     found = []
     for flow in split_flows(packets):
-        seen = Observation(flow.client, flow.server, flow.packets[0][1].time_ns)
-        followed = tcp.follow(flow, seen) if flow.tcp else None
         if flow.protocol in ("", wire_format):
-            _read_with(readers()[wire_format], flow, followed, seen)
-            if followed and "handshake" in seen.marks:  # its program says whether that was all
-                received = followed.streams[False]
+            seen, tcp = _follow(flow)
+            _read_with(readers()[wire_format], flow, tcp, seen)
+            if tcp and "handshake" in seen.marks:  # its program says whether that was all
+                received = tcp.streams[False]
                 seen.finish("response", Mark(received.readable_ns(len(received.data)), False))
             found.append(seen)
     return sorted(found, key=lambda seen: seen.first_ns)
 
 
-def _read_with(
-    reader: WireReader, flow: CapturedFlow, followed: tcp.Tcp | None, seen: Observation
-) -> None:
+def _follow(flow: CapturedFlow) -> tuple[Observation, Tcp | None]:
+    """Note what a flow shows whatever its protocol."""
+    seen = Observation(flow.client, flow.server, flow.packets[0][1].time_ns, flow.protocol)
+    seen.server_seen, seen.duration_ns = flow.server_seen, flow.last_ns - seen.first_ns
+    seen.label = next((packet.label for _, packet in flow.packets if packet.label), None)
+    if any(packet.clipped for _, packet in flow.packets):
+        seen.missing = "the snapshot length cut packets short (capture with -s 0)"
+    elif flow.overflowed:
+        seen.missing = f"only the first {KEPT_BYTES // 10**6} MB of a connection are read"
+    return seen, Tcp(flow, seen) if flow.tcp else None
+
+
+def _read_with(reader: WireReader, flow: CapturedFlow, tcp: Tcp | None, seen: Observation) -> None:
     seen.protocol = reader.spec.wire_format
-    if followed is None:
+    if tcp is None:
         reader.read_datagrams(flow.packets, seen)
         return
-    seen.reach("start", followed.syn)
-    seen.reach("tcp", followed.syn_ack)
-    reader.read_streams(followed.streams, seen)
-    if followed.only_client_captured:
+    reader.read_streams(tcp.streams, seen)
+    if tcp.only_client_captured:
         seen.leave_out(notes.NO_SERVER_PACKETS)
     elif "handshake" in seen.marks:
         seen.notes.append(notes.SEALED_SESSION)
     elif seen.status == "ok":
-        tcp.explain_stop(followed, seen, "during the handshake")
+        tcp.explain_stop("during the handshake")
 
 
 def _observe(dissect: Dissector, packets: Iterable[Addressed]) -> list[Observation]:
@@ -143,28 +154,8 @@ def _batches(packets: Iterable[Addressed]) -> Iterator[list[_Job]]:
     size = 0
     unclaimed_ids: set[bytes] = set()
     for flow in split_flows(packets, unclaimed_ids):
-        seen = Observation(flow.client, flow.server, flow.packets[0][1].time_ns)
-        seen.server_seen, seen.duration_ns = flow.server_seen, flow.last_ns - seen.first_ns
-        seen.label = next((packet.label for _, packet in flow.packets if packet.label), None)
-        if any(packet.clipped for _, packet in flow.packets):
-            seen.missing = "the snapshot length cut packets short (capture with -s 0)"
-        elif flow.overflowed:
-            seen.missing = f"only the first {KEPT_BYTES // 10**6} MB of a connection are read"
-        seen.protocol = flow.protocol
-        followed = tcp.follow(flow, seen) if flow.tcp else None
-        ours = (
-            each for each in readers().values() if followed and each.recognises(followed.streams)
-        )
-        if reader := readers().get(flow.protocol) or next(ours, None):
-            _read_with(reader, flow, followed, seen)
-            batch.append((flow, seen, followed, None))
-        elif followed:
-            batch.append((flow, seen, followed, _over_tcp(flow, followed, seen)))
-        elif flow.protocol == QUIC.wire_format:
-            batch.append((flow, seen, None, QuicConversation(flow, seen, unclaimed_ids)))
-        else:
-            units = [Unit(up, packet.time_ns, packet.payload) for up, packet in flow.packets]
-            batch.append((flow, seen, None, openvpn.OpenvpnConversation(units, seen)))
+        seen, tcp = _follow(flow)
+        batch.append((flow, seen, tcp, _recognise(flow, tcp, seen, unclaimed_ids)))
         size += flow.size
         if len(batch) >= _BATCH_FLOWS or size >= _BATCH_BYTES:
             yield batch
@@ -172,30 +163,37 @@ def _batches(packets: Iterable[Addressed]) -> Iterator[list[_Job]]:
     yield batch
 
 
-def _over_tcp(flow: CapturedFlow, followed: tcp.Tcp, seen: Observation) -> Conversation | None:
-    """Recognise a connection's protocol by its bytes, whatever its port."""
-    if packets := openvpn.packets_over_tcp(followed):
+def _recognise(
+    flow: CapturedFlow, tcp: Tcp | None, seen: Observation, unclaimed_ids: set[bytes]
+) -> Conversation | None:
+    """Tell a connection's protocol by its bytes, and read it now unless that needs tshark."""
+    ours = (each for each in readers().values() if tcp and each.recognises(tcp.streams))
+    if reader := readers().get(flow.protocol) or next(ours, None):
+        _read_with(reader, flow, tcp, seen)
+    elif flow.protocol == QUIC.wire_format:
+        return QuicConversation(flow, seen, unclaimed_ids)
+    elif tcp is None:
+        units = [Unit(up, packet.time_ns, packet.payload) for up, packet in flow.packets]
+        return openvpn.OpenvpnConversation(units, seen)
+    elif units := openvpn.packets_over_tcp(tcp):
         seen.protocol = OPENVPN.wire_format
-        return openvpn.OpenvpnConversation(packets, seen)
-    seen.reach("start", followed.syn)
-    seen.reach("tcp", followed.syn_ack)
-    if tcp.skip_to_tls(followed, seen):
+        return openvpn.OpenvpnConversation(units, seen)
+    elif tcp.skip_to_tls():
         seen.protocol = TLS.wire_format
-        return TlsConversation(followed, seen)
-    if headers.answers_tls(flow.packets[0][1].payload):
+        return (ClientOnlyConversation if tcp.only_client_captured else TlsConversation)(tcp, seen)
+    elif headers.answers_tls(flow.packets[0][1].payload):
         seen.protocol = TLS.wire_format
         seen.leave_out(notes.NO_CLIENT_HELLO)
-    elif not any(stream.data for stream in followed.streams.values()):
+    elif not any(stream.data for stream in tcp.streams.values()):
         seen.carried_no_data = True
-        opened = followed.syn_ack or followed.only_client_captured
-        stage = "before the ClientHello" if opened else "before the SYN-ACK"
-        tcp.explain_stop(followed, seen, stage)
+        opened = "tcp" in seen.marks or tcp.only_client_captured
+        tcp.explain_stop("before the ClientHello" if opened else "before the SYN-ACK")
     return None
 
 
 def _conclude(dissect: Dissector, batch: Sequence[_Job]) -> None:
     dissect([conversation for *_, conversation in batch if conversation])
-    for flow, seen, followed, conversation in batch:
+    for flow, seen, tcp, conversation in batch:
         if conversation is not None:
             conversation.conclude()
         # What looks like a hang may be a gap in the capture, and a timeout would be a wrong row.
@@ -205,7 +203,7 @@ def _conclude(dissect: Dissector, batch: Sequence[_Job]) -> None:
                 seen.notes.append(notes.RESPONSE_UNSEEN.format(reason=seen.missing))
             else:
                 seen.leave_out(seen.missing)
-        seen.cause = hangs.cause(flow, followed, seen)
+        seen.cause = hangs.cause(flow, tcp, seen)
         if seen.cause and seen.status == "timeout":
             seen.error = seen.cause.text
         if any(map(names.is_code_point, (seen.handshake.group, seen.handshake.signature))):
@@ -256,18 +254,3 @@ def _doubt_unanswered(observations: Sequence[Observation]) -> None:
         for seen in observations:
             if seen.status == "timeout" and seen.duration_ns < _SOONEST_RETRANSMISSION_NS:
                 seen.leave_out(notes.NO_SERVER_PACKETS)
-
-
-def _place(observations: Sequence[Observation], at: End | None) -> Iterator[Connection]:
-    quickest_ns: dict[str, int] = {}
-    for seen in observations:
-        for up, after_ns in seen.answer_ns.items():
-            host = (seen.client if up else seen.server)[0]
-            quickest_ns[host] = min(after_ns, quickest_ns.get(host, after_ns))
-    for seen in observations:
-        client, server = seen.client[0], seen.server[0]
-        client_ns = quickest_ns.get(client)
-        end = at or ("client" if seen.label else None)  # where a run captures
-        end = end or ("both" if client == server else locate(client_ns, quickest_ns.get(server)))
-        near = end in ("client", "both") or (client_ns is not None and client_ns <= NEAR_NS)
-        yield connection(seen, end, near)

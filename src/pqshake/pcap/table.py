@@ -8,8 +8,9 @@ from typing import Any
 
 from pqshake import __version__
 from pqshake.model import causes
-from pqshake.pcap.connection import NEAR_NS, Connection
+from pqshake.pcap.observation import Observation
 from pqshake.pcap.reader import Capture
+from pqshake.pcap.times import NEAR_NS
 from pqshake.store.results import as_text
 
 Row = dict[str, object]
@@ -36,15 +37,17 @@ _PLACES = {
 
 def tabulate(captures: Sequence[Capture]) -> tuple[dict[str, Any], list[Row]]:
     """Return the content of run.json and the rows of trials.csv."""
-    names = _names(captures)
+    names = [capture.path.name for capture in captures]
+    if len(set(names)) < len(names):
+        names = [str(capture.path) for capture in captures]
     connections = [each for capture in captures for each in capture.connections]
-    first_ns = min(each.start_ns for each in connections)
+    first_ns = min(each.first_ns for each in connections)
     rows: list[Row] = []
     notes: dict[str, list[str]] = defaultdict(list)
     for name, capture in zip(names, captures, strict=True):
         arms, borrowed = _arms(capture.connections)
         for each, arm in zip(capture.connections, arms, strict=True):
-            start_s = round((each.start_ns - first_ns) / 1e9, 6)
+            start_s = round((each.first_ns - first_ns) / 1e9, 6)
             rows.append({"trial": len(rows) + 1, "start_s": start_s, "capture": name, **arm})
             rows[-1] |= _measures(each)
         for note in _notes(capture, borrowed):
@@ -61,7 +64,7 @@ def tabulate(captures: Sequence[Capture]) -> tuple[dict[str, Any], list[Row]]:
         "complete": True,
         "pqshake_version": __version__,
         "started": datetime.fromtimestamp(first_ns / 1e9, UTC).isoformat(timespec="seconds"),
-        "wall_s": round((max(each.start_ns for each in connections) - first_ns) / 1e9, 3),
+        "wall_s": round((max(each.first_ns for each in connections) - first_ns) / 1e9, 3),
         "design": {
             "arm_factors": factors,
             "network_factors": network_factors,
@@ -86,12 +89,7 @@ def tabulate(captures: Sequence[Capture]) -> tuple[dict[str, Any], list[Row]]:
     return run, rows
 
 
-def _names(captures: Sequence[Capture]) -> list[str]:
-    short = [capture.path.name for capture in captures]
-    return short if len(set(short)) == len(short) else [str(capture.path) for capture in captures]
-
-
-def _seen_arm(each: Connection) -> _Arm:
+def _seen_arm(each: Observation) -> _Arm:
     found = each.handshake
     mode = "resume" if found.resumed else "retry" if found.hello_retry else "full"
     answered = found.tls_1_3 is not None
@@ -112,40 +110,37 @@ def _seen_arm(each: Connection) -> _Arm:
     return {factor: as_text(planned.get(factor, value)) for factor, value in seen.items()}
 
 
-def _arms(connections: Sequence[Connection]) -> tuple[list[_Arm], int]:
+def _arms(connections: Sequence[Observation]) -> tuple[list[_Arm], int]:
     """Return each connection's factors, and how many took an algorithm from their neighbours.
 
     A connection that stops early shows few of its factors. In a cell of its own it would leave
     only successes in the cell where it belongs, so it takes what all its likes agree on.
     """
-    seen = [(each.server, each.server_port, *_seen_arm(each).items()) for each in connections]
-    services: dict[tuple[str, int], dict[tuple[object, ...], _Arm]] = defaultdict(dict)
-    for key, each in zip(seen, connections, strict=True):
-        services[each.server, each.server_port][key] = _seen_arm(each)
-    filled: dict[tuple[object, ...], _Arm] = {}
-    borrowers = set()
-    for service in services.values():
-        for key, arm in service.items():
-            likes = [o for o in service.values() if all(o[f] == v for f, v in arm.items() if v)]
-            filled[key] = {}
-            for factor, value in arm.items():
-                values = {like[factor] for like in likes} - {""}
-                agreed = values.pop() if len(values) == 1 else ""
-                filled[key][factor] = agreed or _UNKNOWN
-                if agreed and not value and factor in ("group", "signature"):
-                    borrowers.add(key)
-    return [filled[key] for key in seen], sum(key in borrowers for key in seen)
+    seen = [(each.server, _seen_arm(each)) for each in connections]
+    distinct = {(server, *arm.values()): arm for server, arm in seen}
+    services = defaultdict(list)
+    for key, arm in distinct.items():
+        services[key[0]].append(arm)
+    filled, has_borrowed = {}, {}
+    for key, arm in distinct.items():
+        likes = [o for o in services[key[0]] if all(o[f] == v for f, v in arm.items() if v)]
+        shown = {factor: {like[factor] for like in likes} - {""} for factor in arm}
+        agreed = {factor: values.pop() for factor, values in shown.items() if len(values) == 1}
+        filled[key] = dict.fromkeys(arm, _UNKNOWN) | agreed
+        has_borrowed[key] = any(f in agreed and not arm[f] for f in ("group", "signature"))
+    keys = [(server, *arm.values()) for server, arm in seen]
+    return [filled[key] for key in keys], sum(has_borrowed[key] for key in keys)
 
 
-def _measures(each: Connection) -> Row:
+def _measures(each: Observation) -> Row:
     found = each.handshake
     return {
         "role": each.label.role if each.label else "sample",
         **({"run_trial": each.label.trial} if each.label else {}),
-        "client": each.client,
+        "client": each.client[0],
         "client_port": each.client_port,
-        "server": each.server,
-        "server_port": each.server_port,
+        "server": each.server[0],
+        "server_port": each.server[1],
         "captured_at": each.captured_at,
         "status": each.status,
         "error": each.error,
@@ -160,9 +155,15 @@ def _measures(each: Connection) -> Row:
     }
 
 
-def _factors(rows: Sequence[Row], connections: Sequence[Connection]) -> tuple[list[str], list[str]]:
+def _factors(rows: list[Row], connections: list[Observation]) -> tuple[list[str], list[str]]:
     """Return the arm factors and the network factors, and give the rows those that are new."""
-    arm = _arm_factors(rows)
+    arm = list(_CORE_FACTORS)
+    for factor, usual in (("mode", "full"), ("tls_version", "1.3")):
+        if any(row[factor] not in (usual, _UNKNOWN) for row in rows):
+            arm.append(factor)
+        else:
+            for row in rows:
+                del row[factor]
     arm += _label_factors(rows, [each.label.arm if each.label else {} for each in connections], arm)
     networks = [each.label.network if each.label else {} for each in connections]
     network = _label_factors(rows, networks, arm, keep_constants=True)
@@ -193,17 +194,6 @@ def _label_factors(
             for row in rows:
                 del row[column]
     return added
-
-
-def _arm_factors(rows: Sequence[Row]) -> list[str]:
-    factors = list(_CORE_FACTORS)
-    for factor, usual in (("mode", "full"), ("tls_version", "1.3")):
-        if any(row[factor] not in (usual, _UNKNOWN) for row in rows):
-            factors.append(factor)
-        else:
-            for row in rows:
-                del row[factor]
-    return factors
 
 
 def _varies(rows: Sequence[Row], column: str, factors: Sequence[str]) -> bool:
@@ -246,8 +236,7 @@ def _notes(capture: Capture, borrowed: int) -> Iterator[str]:
             f"{among(borrowed)}, the group or signature was not seen, and is taken to be that of "
             "all similar connections to the same port."
         )
-    if (servers := len({each.server for each in connections})) > 1:
+    if (servers := len({each.server[0] for each in connections})) > 1:
         yield f"connections to {servers} servers are pooled; the column server tells them apart."
-    yield from capture.notes
-    if capture.ignored:
-        yield f"connections of other protocols have no row ({capture.ignored})."
+    for what, count in capture.left_out.items():
+        yield f"{what} have no row ({count})."

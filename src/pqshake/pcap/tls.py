@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from http import HTTPStatus
 
-from pqshake.pcap import notes, one_direction, records, tcp
+from pqshake.pcap import notes
 from pqshake.pcap.dissect import Unit
 from pqshake.pcap.finished import ENCRYPTED_ALERT_BYTES
 from pqshake.pcap.handshake import read_handshake
-from pqshake.pcap.keylog import Secrets
 from pqshake.pcap.observation import Mark, Observation
-from pqshake.pcap.records import CHANGE_CIPHER, DATA, HANDSHAKE, mark
+from pqshake.pcap.records import CHANGE_CIPHER, DATA, HANDSHAKE, RecordConversation, content_type
+from pqshake.pcap.tcp import Tcp
 
 _HTTP2_DATA, _HTTP2_HEADERS, _HTTP2_RESET, _HTTP2_END_STREAM = 0, 1, 3, 1
 _INTERIM_STATUSES = (100, 102, 103)
@@ -17,48 +17,35 @@ _CLOSE_NOTIFY = 0
 _USUAL_FIRST_WINDOW = 14_600
 
 
-class TlsConversation:
+class TlsConversation(RecordConversation):
     """One TCP connection with a ClientHello."""
 
-    quic = False
-
-    def __init__(self, connection: tcp.Tcp, seen: Observation) -> None:
-        self.tcp, self.seen = connection, seen
-        self.has_keys = False
-        self.records = records.split_records(connection.streams)
+    def __init__(self, connection: Tcp, seen: Observation) -> None:
+        super().__init__(connection.streams, seen)
+        self.tcp = connection
         sent = connection.streams[True]
         # The client's write is over when its first byte leaves, however long the rest queues.
         seen.reach("hello", Mark(sent.readable_ns(sent.start + 1), True))
-
-    def to_dissect(self, secrets: Secrets) -> tuple[Sequence[Unit], bytes]:
-        chosen, lines = records.worth_dissecting(self.records, secrets)
-        self.has_keys = bool(lines)
-        return chosen, lines
+        if "start" not in seen.marks:
+            seen.notes.append(notes.NO_SYN)
 
     def conclude(self) -> None:
         seen = self.seen
         seen.handshake = read_handshake(self.records)
-        if self.tcp.syn is None:
-            seen.notes.append(notes.NO_SYN)
-        if self.tcp.only_client_captured:
-            one_direction.conclude_tls(self.tcp, self.records, seen)
-            return
-        finished = self._finished() if seen.handshake.tls_1_3 else self._finished_tls_1_2()
-        if finished is not None:
-            seen.reach("handshake", mark(finished))
+        if finished := self._finished() if seen.handshake.tls_1_3 else self._finished_tls_1_2():
+            seen.reach("handshake", finished)
             self._exchange(finished)
-        elif records.fail_on_alert(self.records, seen):
+        elif self.fail_on_alert():
             return
         elif self._finished_unseen():
             seen.notes.append(notes.FINISHED_UNSEEN)
         else:
-            tcp.explain_stop(self.tcp, seen, "during the handshake")
+            self.tcp.explain_stop("during the handshake")
 
     def _finished(self) -> Unit | None:
-        finished = records.client_finished(self.records, self.seen.handshake)
+        finished = self.client_finished()
         if finished is not None and self.seen.handshake.auth == "mutual":
-            flight = records.encrypted_by_client(self.records)
-            size = sum(len(record.data) for record in flight if record.time_ns <= finished.time_ns)
+            size = sum(len(r.data) for r in self.encrypted if r.time_ns <= finished.time_ns)
             if size > _USUAL_FIRST_WINDOW:
                 self.seen.notes.append(notes.LARGE_CLIENT_FLIGHT)
         return finished
@@ -79,11 +66,9 @@ class TlsConversation:
 
     def _finished_unseen(self) -> bool:
         """Whether the server answered client records among which no Finished could be told."""
-        encrypted = records.encrypted_by_client(self.records)
-        if not (self.seen.handshake.tls_1_3 and encrypted) or records.content_type(encrypted[0]):
+        if not (self.seen.handshake.tls_1_3 and self.encrypted) or content_type(self.encrypted[0]):
             return False
-        later = (r for r in self.records if not r.up and r.time_ns > encrypted[0].time_ns)
-        return any(len(record.data) > ENCRYPTED_ALERT_BYTES for record in later)
+        return self.last_reply_ns() > self.encrypted[0].time_ns
 
     def _exchange(self, finished: Unit) -> None:
         seen = self.seen
@@ -92,22 +77,22 @@ class TlsConversation:
             later |= {record for record in self.records if record.up and record is not finished}
         data = [record for record in self.records if self._may_hold_data(record, record in later)]
         sent = [record for record in data if record.up]
-        if not sent:
-            if not records.fail_on_alert(self.records, seen):
-                seen.finish("handshake", mark(finished))
-                seen.notes.append(notes.NO_REQUEST)
-                if not self.has_keys:
-                    seen.notes.append(notes.HANDSHAKE_WITHOUT_KEYS)
-        elif not all(map(self._is_decrypted, sent[:1] + [r for r in data if not r.up][:1])):
-            if not records.fail_on_alert(self.records, seen):
-                seen.notes.append(notes.TLS_WITHOUT_KEYS)
-        elif last := self._response(data, sent):
-            seen.finish("response", mark(last))
-        elif seen.status == "ok" and not records.fail_on_alert(self.records, seen):
-            if self._awaits_response(sent):
-                tcp.explain_stop(self.tcp, seen, "before the response was complete")
-            else:
-                seen.notes.append(notes.NO_RESPONSE)
+        is_readable = all(map(self._is_decrypted, sent[:1] + [r for r in data if not r.up][:1]))
+        if sent and is_readable and (last := self._response(data, sent)):
+            seen.finish("response", last)
+        elif seen.status != "ok" or self.fail_on_alert():
+            return
+        elif not sent:
+            seen.finish("handshake", finished)
+            seen.notes.append(notes.NO_REQUEST)
+            if not self.has_keys:
+                seen.notes.append(notes.HANDSHAKE_WITHOUT_KEYS)
+        elif not is_readable:
+            seen.notes.append(notes.TLS_WITHOUT_KEYS)
+        elif self._awaits_response(sent):
+            self.tcp.explain_stop("before the response was complete")
+        else:
+            seen.notes.append(notes.NO_RESPONSE)
 
     def _awaits_response(self, sent: Sequence[Unit]) -> bool:
         """Only HTTP is known to owe one. Other protocols may write unanswered, or stay open."""
@@ -127,13 +112,13 @@ class TlsConversation:
     def _may_hold_data(self, record: Unit, not_handshake: bool) -> bool:
         if not self.seen.handshake.tls_1_3:
             return record.data[0] == DATA
-        if (known := records.content_type(record)) is not None:
+        if (known := content_type(record)) is not None:
             return known == DATA
         return not_handshake and len(record.data) != ENCRYPTED_ALERT_BYTES
 
     def _is_decrypted(self, record: Unit) -> bool:
         if self.seen.handshake.tls_1_3:
-            return records.content_type(record) is not None
+            return content_type(record) is not None
         return self.has_keys
 
     def _response(self, data: Sequence[Unit], sent: Sequence[Unit]) -> Unit | None:
@@ -141,7 +126,7 @@ class TlsConversation:
         if any("http2.type" in record.fields for record in sent):
             return self._http2_response(data)
         request = next((record for record in sent if "http.request" in record.fields), sent[0])
-        self.seen.reach("request", mark(request))
+        self.seen.reach("request", request)
         after = data[data.index(request) + 1 :]
         http = "http.request" in request.fields
         for record in after if http else ():
@@ -153,7 +138,7 @@ class TlsConversation:
     def _fail_on_status(self, status: int, record: Unit) -> bool:
         """nginx refuses a client certificate with an HTTP error, which must not pass for speed."""
         if status >= HTTPStatus.BAD_REQUEST:
-            self.seen.stop("failed", f"the server answered HTTP {status}", mark(record))
+            self.seen.stop("failed", f"the server answered HTTP {status}", record)
         return self.seen.status == "failed"
 
     def _unframed_response(self, after: Sequence[Unit], http: bool) -> Unit | None:
@@ -169,14 +154,14 @@ class TlsConversation:
             return None
         return None if http and closer.up else last  # an HTTP client that closes has given up
 
-    def _orderly_closer(self) -> Mark | None:
+    def _orderly_closer(self) -> Mark | Unit | None:
         """Return the first close_notify or FIN, unless a reset came before."""
         closed = self.tcp.closed
         for record in self.records:
             if closed is not None and closed.time_ns < record.time_ns:
                 break
             if record.numbers("tls.alert_message.desc") == [_CLOSE_NOTIFY]:
-                return mark(record)
+                return record
         return None if self.tcp.reset else closed
 
     def _http2_response(self, data: Sequence[Unit]) -> Unit | None:
@@ -187,14 +172,14 @@ class TlsConversation:
             for kind, flags, stream in zip(*columns, strict=False):
                 if record.up and request is None and kind == _HTTP2_HEADERS:
                     request = stream
-                    self.seen.reach("request", mark(record))
+                    self.seen.reach("request", record)
                 status = next(statuses, 0) if kind == _HTTP2_HEADERS else 0
                 if record.up or stream != request:
                     continue
                 if self._fail_on_status(status, record):
                     return None
                 if kind == _HTTP2_RESET:
-                    self.seen.stop("failed", "the server reset the request's stream", mark(record))
+                    self.seen.stop("failed", "the server reset the request's stream", record)
                     return None
                 if kind in (_HTTP2_DATA, _HTTP2_HEADERS) and flags & _HTTP2_END_STREAM:
                     return record

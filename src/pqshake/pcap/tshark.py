@@ -14,8 +14,6 @@ from pqshake.common.errors import RunError
 # Enough for tshark to carry on while Python is busy elsewhere.
 _PIPE_BYTES = 1 << 20
 
-Rows = Generator[list[str], None, None]
-
 
 class TsharkError(RunError):
     """tshark stopped early. The rows before that are valid."""
@@ -32,28 +30,20 @@ class Tshark:
     program: Path
     work: Path
 
-    def fields(
-        self, capture: Path, names: Sequence[str], options: Sequence[str], last: bool = False
-    ) -> Rows:
-        """Yield the fields of each frame: all occurrences of each, or only the last."""
-        output = (
-            "-Tfields",
-            f"-Eoccurrence={'l' if last else 'a'}",
-            *(f"-e{name}" for name in names),
-        )
-        return self._rows(capture, len(names), (*options, *output))
+    def rows(
+        self, capture: Path, names: Sequence[str], options: Sequence[str], whole: bool, last: bool
+    ) -> Generator[list[str], None, None]:
+        """Yield the fields of each frame: all occurrences of each, or only the `last`.
 
-    def columns(
-        self, capture: Path, names: Sequence[str], options: Sequence[str], last: bool = False
-    ) -> Rows:
-        """The same with half of tshark 4.0's work, but long values show only their start."""
-        occurrence = -1 if last else 0
-        columns = ",".join(f'"{name}","%Cus:{name}:{occurrence}:U"' for name in names)
-        output = ("-Ttabs", f"-ogui.column.format:{columns}")
-        return self._rows(capture, len(names), (*options, *output))
-
-    def _rows(self, capture: Path, width: int, options: Sequence[str]) -> Rows:
-        command = [str(self.program), "-n", "-r", str(capture.absolute()), *options]
+        Unless they must be `whole`, long values show only their start, for half of 4.0's work.
+        """
+        if whole:
+            output = ["-Tfields", f"-Eoccurrence={'l' if last else 'a'}"]
+            output += (f"-e{name}" for name in names)
+        else:
+            columns = ",".join(f'"{name}","%Cus:{name}:{-1 if last else 0}:U"' for name in names)
+            output = ["-Ttabs", f"-ogui.column.format:{columns}"]
+        command = [str(self.program), "-n", "-r", str(capture.absolute()), *options, *output]
         env = {**os.environ, "LC_ALL": "C", "WIRESHARK_CONFIG_DIR": str(self.work)}
         with (
             tempfile.TemporaryFile(dir=self.work) as log,
@@ -73,7 +63,7 @@ class Tshark:
                 for line in process.stdout:
                     row = line[:-1].decode(errors="replace").split("\t")
                     # Only a tshark that was killed leaves half a line, and its status says so.
-                    if len(row) == width:
+                    if len(row) == len(names):
                         yield row
             except BaseException:
                 process.kill()
