@@ -1,6 +1,5 @@
 """Which columns are times, in what unit, and whether the rows are attempts at all."""
 
-import gzip
 import json
 
 import pytest
@@ -37,10 +36,9 @@ def test_a_time_that_no_row_has_fails_none_of_them(imported):
     assert outcomes(rows) == [("ok", 2, None), ("ok", 3, None)]
 
 
-@pytest.mark.parametrize(("flags", "second"), [("01", "timeout"), ("99", "ok")])
-def test_a_column_called_timeout_is_an_outcome_or_else_the_limit(imported, flags, second):
-    _, rows = imported(table("kem,timeout,time_ms", [("x25519", flag, 5) for flag in flags]))
-    assert [row["status"] for row in rows] == ["ok", second]
+def test_a_column_called_timeout_is_an_outcome(imported):
+    _, rows = imported("kem,timeout,time_ms\nx25519,0,5\nx25519,1,5\n")
+    assert [row["status"] for row in rows] == ["ok", "timeout"]
 
 
 def test_curls_exit_code_for_a_timeout_is_one(imported):
@@ -81,6 +79,7 @@ def test_several_named_columns_are_groups(imported):
         "x25519_cpu_ms",
         "is_hybrid",
         "kem_tally",
+        "x25519_pk",
         "widgets",
     ],
 )
@@ -100,6 +99,13 @@ def test_an_unknown_name_beside_the_algorithms_is_asked_about(imported, option, 
     assert [row["group"] for row in imported(text, option)[1]] == groups
 
 
+def test_an_algorithms_name_with_another_word_is_asked_about(imported):
+    with pytest.raises(InputError, match=r"column\.ignore=kem_gen"):
+        imported("x25519,kem_gen\n2.5,0.5\n")
+    names = ["NTRU-HPS-2048-509", "post-quantum", "Kyber768 TLS"]
+    assert [row["group"] for row in imported(table(",".join(names), [(2, 3, 4)]))[1]] == names
+
+
 def test_a_latency_beside_another_time_is_not_taken_for_the_handshakes(imported):
     text = "kem,latency_ms,secure_ms\n" + "x25519,10,43.5\nx25519,50,203.5\n" * 2
     with pytest.raises(InputError, match="It may be 'latency_ms', 'secure_ms'"):
@@ -108,12 +114,22 @@ def test_a_latency_beside_another_time_is_not_taken_for_the_handshakes(imported)
     assert (rows[1]["handshake_ms"], rows[1]["condition"]) == (203.5, "latency_ms 50")
 
 
-def test_a_timeout_that_is_always_1_is_asked_about(imported):
-    text = "kem,timeout,time_ms\nx25519,1,5\nx25519,1,5\n"
-    with pytest.raises(InputError, match=r"--set column\.ignore=timeout.*column\.status"):
+@pytest.mark.parametrize(
+    ("heading", "cells", "failure"),
+    [
+        ("timeout", ("1", "1"), "timeout"),
+        ("timeout", ("9", "9"), "timeout"),
+        ("timeout", ("default", "default"), "timeout"),
+        ("error", ("No error", "No error"), "failed"),
+        ("error", ("0.25", "0"), "failed"),
+    ],
+)
+def test_a_limit_a_margin_or_a_remark_is_asked_about(imported, heading, cells, failure):
+    text = table(f"kem,{heading},time_ms", [("x25519", cell, 5) for cell in cells])
+    with pytest.raises(InputError, match=rf"--set column\.ignore={heading}.*column\.status"):
         imported(text)
-    for option, status in (("column.ignore=timeout", "ok"), ("column.status=timeout", "timeout")):
-        assert [row["status"] for row in imported(text, option)[1]] == [status] * 2
+    assert [row["status"] for row in imported(text, f"column.ignore={heading}")[1]] == ["ok"] * 2
+    assert imported(text, f"column.status={heading}")[1][0]["status"] == failure
 
 
 @pytest.mark.parametrize("setting", ["rtt_ms", "concurrency"])
@@ -173,7 +189,6 @@ def test_summaries_are_refused_and_never_read_as_attempts(imported, form):
         ("x25519\n" + "1\n" * 5_000_001, [], "limit of 5,000,000 lines"),
         (table("kem,time_ms", [(f"k{i}", 1) for i in range(1001)]), [], "over 1,000 values"),
         ("x25519\n1\n1\n1\n" + "9" * 5000, [], "line 5.*is no time"),
-        (gzip.compress(bytes(100), mtime=0), [], "unpack it with gunzip"),
     ],
     ids=lambda value: repr(value)[:30],
 )

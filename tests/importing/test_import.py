@@ -1,5 +1,8 @@
+import gzip
 import json
+import os
 import random
+from pathlib import Path
 
 import pytest
 
@@ -157,13 +160,29 @@ def test_hyperfine_failures_stay_and_parameters_become_factors(imported):
         (CLEAN, ["network.dealy=5ms"], "nearest is 'network.delay'"),
         (CLEAN, ["loss=120%"], "above 100%"),
         (CLEAN, ["baseline.group=mlkem512"], "nearest is 'mlkem768'"),
-        (b"PK\x03\x04", [], "save the sheet as CSV"),
         ('{"results": [{"command": "ls"}]}', [], "lacks the times"),
     ],
 )
 def test_bad_input_gets_a_message_that_names_the_cause(imported, content, settings, message):
     with pytest.raises(InputError, match=message):
         imported(content, *settings)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("a.XLSX", "save the sheet as CSV"), ("a.csv.gz", "with gunzip"), ("a.csv", "is not text")],
+)
+def test_a_packed_file_is_refused(imported, name, message):
+    with pytest.raises(InputError, match=message):
+        imported(gzip.compress(CLEAN.encode(), mtime=0), name=name)
+
+
+def test_a_pipe_is_read_from_its_first_byte():
+    reading, writing = os.pipe()
+    with os.fdopen(reading), os.fdopen(writing, "w") as pipe:
+        pipe.write(CLEAN)
+        pipe.close()
+        assert attempts(import_files([Path(f"/dev/fd/{reading}")])[1]) == EXPECTED
 
 
 def test_the_command_never_overwrites_results(tmp_path):

@@ -42,10 +42,12 @@ def import_files(
         raise InputError("there is nothing to import; name at least one file")
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("a file is named twice, and would count twice; name each once")
-    files = {path: _read_file(path, settings) for path in paths}
-    notes = [note for timings in files.values() for note in timings.notes]
+    files, notes = {}, []
+    for path in paths:
+        files[path], its_notes = _read_file(path, settings)
+        notes += its_notes
     notes += _keep_files_apart(files)
-    rows = [row for timings in files.values() for row in timings.rows]
+    rows = [row for each in files.values() for row in each]
     for number, row in enumerate(rows, 1):
         row |= {"trial": number, "role": "sample"}
         _censor(row, settings.deadline_ms)
@@ -75,14 +77,13 @@ def import_files(
 def _read_file(path: Path, settings: ImportOptions) -> Timings:
     text = read_text(path)
     is_json = text.lstrip().startswith("{") or path.suffix.casefold() == ".json"
-    if is_json and settings.columns:
+    if not is_json:
+        rows, notes = read_table(read_sheet(path, text), settings)
+    elif settings.columns:
         raise InputError(f"{path} is hyperfine's JSON and has no columns; leave out --set column")
-    timings = (
-        read_hyperfine(path, text, settings)
-        if is_json
-        else read_table(read_sheet(path, text), settings)
-    )
-    for row in timings.rows:
+    else:
+        rows, notes = read_hyperfine(path, text, settings)
+    for row in rows:
         for column, value in settings.factors.items():
             if row.setdefault(column, value) != value:
                 raise InputError(
@@ -91,18 +92,18 @@ def _read_file(path: Path, settings: ImportOptions) -> Timings:
                 )
         if is_json:
             row.setdefault("protocol", "command")
-    return timings
+    return rows, notes
 
 
-def _keep_files_apart(files: dict[Path, Timings]) -> list[str]:
+def _keep_files_apart(files: dict[Path, list[Columns]]) -> list[str]:
     """Make the file a factor if two hold the same cell: they may differ in what neither says."""
     factors = (*_ARM_FACTORS, *_NETWORK_FACTORS, "host")
-    cells = [{tuple(map(row.get, factors)) for row in each.rows} for each in files.values()]
+    cells = [{tuple(map(row.get, factors)) for row in rows} for rows in files.values()]
     if sum(map(len, cells)) == len(set().union(*cells)):
         return []
     stems_differ = len({path.stem for path in files}) == len(files)
-    for path, timings in files.items():
-        for row in timings.rows:
+    for path, rows in files.items():
+        for row in rows:
             row["file"] = results.as_text(path.stem if stems_differ else str(path))
     return [
         "The files hold the same cells, so each is shown by itself. To give each its own factors,"

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from pqshake.common.errors import InputError
 from pqshake.importing import words
@@ -15,13 +15,9 @@ from pqshake.store.results import as_text
 _Seconds = Annotated[float, Field(ge=0, lt=1e9)]
 
 
-class _Time(BaseModel):
-    value: _Seconds
-    unit: Literal["second"]
-
-
 class _Measurement(BaseModel):
-    time_wall_clock: _Time
+    seconds: _Seconds = Field(validation_alias=AliasPath("time_wall_clock", "value"))
+    unit: Literal["second"] = Field(validation_alias=AliasPath("time_wall_clock", "unit"))
     exit_code: int | None
 
 
@@ -41,10 +37,8 @@ class Benchmark(BaseModel):
     def outcomes(self) -> list[Columns]:
         """Return the status, and the time or the error, of each run."""
         codes = self.exit_codes or [0] * len(self.times)
-        runs = [(each.time_wall_clock.value, each.exit_code) for each in self.measurements]
-        if len(codes) != len(self.times) or not (
-            runs := runs or [*zip(self.times, codes, strict=True)]
-        ):
+        runs = [(each.seconds, each.exit_code) for each in self.measurements]
+        if len(codes) != len(self.times) or not (runs or codes):
             raise ValueError(f"'{self.name}' lacks the times or the exit codes of its runs")
         return [
             {"status": "ok", "total_ms": round(1000 * seconds, 6)}
@@ -53,7 +47,7 @@ class Benchmark(BaseModel):
                 "status": "failed",
                 "error": f"exit status {code}" if code else "ended by a signal",
             }
-            for seconds, code in runs
+            for seconds, code in runs or zip(self.times, codes, strict=True)
         ]
 
 
@@ -68,9 +62,8 @@ def benchmarks(text: str | bytes) -> list[Benchmark]:
         return _Export.model_validate_json(text).results
     except ValidationError as error:
         first = error.errors()[0]
-        raise ValueError(
-            ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
-        ) from error
+        place = ".".join(map(str, first["loc"]))
+        raise ValueError(f"{place}: {first['msg']}" if place else first["msg"]) from error
 
 
 def read_hyperfine(path: Path, text: str, settings: ImportOptions) -> Timings:
@@ -94,7 +87,7 @@ def read_hyperfine(path: Path, text: str, settings: ImportOptions) -> Timings:
         # Commands whose factors are the same must not be pooled.
         apart = {"condition": condition} if shared[str(factors)] > 1 else {}
         rows += [factors | apart | each for each in outcomes]
-    return Timings(rows, [f"{path.name}: each time is a whole process, with its start-up."])
+    return rows, [f"{path.name}: each time is a whole process, with its start-up."]
 
 
 def _factors(benchmark: Benchmark, settings: ImportOptions) -> tuple[Columns, str]:

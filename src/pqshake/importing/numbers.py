@@ -34,11 +34,8 @@ def is_number(text: str) -> bool:
 
 def find_decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
     """Return the decimal mark that the numbers show, or None if they show both or neither."""
-    shown = set()
-    for cell in cells:
-        marks = _marks(split_unit(cell)[0])
-        if len(marks) == 1:
-            shown.add(marks[0])
+    fitting = (_marks(split_unit(cell)[0]) for cell in cells)
+    shown = {marks[0] for marks in fitting if len(marks) == 1}
     if len(shown) == 1:
         return shown.pop()
     # Only a file that is split at commas, or not at all, is sure to come from a point's locale.

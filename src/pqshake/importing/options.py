@@ -13,6 +13,7 @@ from pqshake.model.options import Options
 from pqshake.store.results import as_text
 
 Columns = dict[str, object]
+Timings = tuple[list[Columns], list[str]]  # a file's attempts, and notes on how they were read
 
 TIMES = ("handshake_ms", "total_ms")
 
@@ -23,14 +24,6 @@ TIME_UNITS = {
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), Decimal(1)),
     **dict.fromkeys(("s", "sec", "secs", "seconds"), Decimal(1000)),
 }
-
-
-@dataclass
-class Timings:
-    """One file's attempts, and what a reader should know about how they were read."""
-
-    rows: list[Columns]
-    notes: list[str]
 
 
 @cache
@@ -75,6 +68,8 @@ def algorithm_columns(label: str) -> Columns:
 # What each `--set column.KEY` says that a column holds.
 _ROLES = (*TIMES, "status", "success", "exit", "condition", "ignore", *FACTORS)
 _COLUMNS = {f"column.{role.rpartition('.')[2]}": role for role in _ROLES}
+_BASELINES = [f"baseline.{key}" for key in ("protocol", "group", "signature", "auth", "stack")]
+_KEYS = (*FACTORS, *_COLUMNS, *_BASELINES, "title", "deadline", "margin", "unit", "decimal")
 
 
 @dataclass
@@ -92,6 +87,10 @@ class ImportOptions:
 
     def take(self, key: str, text: str) -> None:
         """Apply one setting, or raise ValueError."""
+        if key not in _KEYS:
+            raise ValueError(f"unknown key; {suggest(key, _KEYS)}")
+        if not text:
+            raise ValueError("it has no value; write KEY=VALUE")
         if key in FACTORS:
             if "," in text and key in ("protocol", "group", "signature"):
                 raise ValueError("a file has one value of each factor; import the others apart")
@@ -114,14 +113,6 @@ class ImportOptions:
             self.decimal_mark = {"point": ".", "comma": ","}[units.choice(text, ("point", "comma"))]
 
 
-_KEYS = (
-    *FACTORS,
-    *_COLUMNS,
-    *(f"baseline.{key}" for key in ("protocol", "group", "signature", "auth", "stack")),
-    *("title", "deadline", "margin", "unit", "decimal"),
-)
-
-
 def read_settings(assignments: Iterable[str]) -> ImportOptions:
     """Read `KEY=VALUE` strings, or raise InputError."""
     settings = ImportOptions()
@@ -130,10 +121,6 @@ def read_settings(assignments: Iterable[str]) -> ImportOptions:
         key = key.casefold()
         key = f"network.{key}" if f"network.{key}" in FACTORS else key
         try:
-            if key not in _KEYS:
-                raise ValueError(f"unknown key; {suggest(key, _KEYS)}")
-            if not text:
-                raise ValueError("it has no value; write KEY=VALUE")
             settings.take(key, text)
         except ValueError as error:
             raise InputError(f"--set {key}: {reason(error)}") from error

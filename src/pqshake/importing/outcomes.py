@@ -37,18 +37,15 @@ def _outcome(table: Table, text: str, column: Column) -> str:
 
 def read(table: Table) -> list[str]:
     """Return the worst that each row's columns say of how it ended, or "" if there are none."""
-    for column in table.of("timeout", "error"):
-        # A limit under `timeout`, or a margin under `error`, is no outcome.
-        is_limit = column.role == "timeout" and all(column.cells) and min(column.numbers or [0]) > 0
-        if not column.is_named and (is_limit or not all(n.is_integer() for n in column.numbers)):
-            column.role = ""
-            if {*column.numbers} == {1}:
-                table.questions.append(
-                    f"'{column.heading}' is always 1. If that is the limit, add"
-                    f" {table.option('ignore', column)}; if every attempt timed out, name it under"
-                    " column.status"
-                )
     columns = [table.read(each, partial(_outcome, table)) for each in table.of(*OUTCOMES)]
+    for column, words in zip(table.of(*OUTCOMES), columns, strict=True):
+        is_odd = "ok" not in words or not all(map(float.is_integer, column.numbers))
+        if column.role in ("timeout", "error") and is_odd and not column.is_named:
+            table.questions.append(
+                f"'{column.heading}' may be a limit, a margin or a remark. If so, add"
+                f" {table.option('ignore', column)}; if it says that attempts failed, name it"
+                " under column.status"
+            )
     rows = zip([""] * len(table.lines), *columns, strict=True)
     said = [min(row, key=("timeout", "failed", "ok", "").index) for row in rows]
     for column in table.of("http", "status"):

@@ -26,6 +26,8 @@ _MOST_CONDITIONS = 50
 _MOST_LEVELS = 1000
 _COARSEST_TICKS = 2  # a clock that gives this few for one handshake may give none for another
 
+_Series = tuple[list[Column], Sequence[int]]  # the columns of an attempt's times, and the rows
+
 
 def read_table(sheet: Sheet, settings: ImportOptions) -> Timings:
     """Read a wide or a long table, or raise InputError."""
@@ -43,7 +45,7 @@ def read_table(sheet: Sheet, settings: ImportOptions) -> Timings:
     if not times[0].group:
         _note_doubts(table, factors)
     if not (table.repeats or times[0].group):
-        return Timings(_attempts(table, [times], factors, said), table.notes)
+        return _attempts(table, [(times, range(len(said)))], factors, said), table.notes
     if len(times) * len(table.lines) > LINES_LIMIT:
         raise table.refuse(f"the limit is {LINES_LIMIT:,} attempts; import the table in parts")
     if times[1:] and set(said) - {"ok", ""}:
@@ -52,7 +54,7 @@ def read_table(sheet: Sheet, settings: ImportOptions) -> Timings:
             f"{quoted(ends)} cannot say which of a row's attempts failed; write NA in place of"
             f" each failed attempt's time, and add {table.option('ignore', *ends)}"
         )
-    return Timings(_attempts(table, [[each] for each in times], factors, said), table.notes)
+    return _attempts(table, _series(table, times), factors, said), table.notes
 
 
 def _factors(table: Table, said: list[str]) -> list[Columns]:
@@ -153,15 +155,14 @@ def _size(text: str, _: Column, *, mark: str | None) -> float | None:
 
 
 def _attempts(
-    table: Table, series: list[list[Column]], factors: list[Columns], said: list[str]
+    table: Table, series: list[_Series], factors: list[Columns], said: list[str]
 ) -> list[Columns]:
-    """Return an attempt for each row and each of `series`, which has the columns of its times."""
     time, size = partial(_time, mark=table.mark), partial(_size, mark=table.mark)
     lookups = table.read(table.of("lookup")[0], time) if table.of("lookup") else [0.0] * len(said)
     byte_columns = table.of("bytes_total", "bytes_up", "bytes_down")
     codes = table.of("http")[0].cells if table.of("http") else [""] * len(said)
     attempts, zeros, reused = [], [], []
-    for times, rows in zip(series, _rows_with_attempts(table, series), strict=True):
+    for times, rows in series:
         read = {each.role: table.read(each, time) for each in times}
         sizes = {e.role: table.read(e, size) for e in byte_columns if e.group == times[0].group}
         group = algorithm_columns(times[0].group) if times[0].group else {}
@@ -186,26 +187,14 @@ def _attempts(
     return attempts
 
 
-def _rows_with_attempts(table: Table, series: list[list[Column]]) -> list[Sequence[int]]:
+def _series(table: Table, times: list[Column]) -> list[_Series]:
     """Empty cells at the end of a group's column, or of a row of repeats, are no attempts."""
-
-    def length(cells: Sequence[str]) -> int:
-        return max((count for count, text in enumerate(cells, 1) if text), default=0)
-
-    columns = [times[0].cells for times in series]
-    rows: list[Sequence[int]]
-    if table.repeats:
-        lengths = [*map(length, zip(*columns, strict=True))]
-        rows = [[row for row, most in enumerate(lengths) if n < most] for n in range(len(series))]
-    elif series[0][0].group:
-        rows = [*map(range, lengths := [*map(length, columns)])]
-    else:
-        return [range(len(table.lines))]
-    if not any(rows):
-        raise table.refuse(f"there is no time under {quoted(table.of(*TIMES))}")
-    if gaps := sum(
-        not cells[row] for cells, each in zip(columns, rows, strict=True) for row in each
-    ):
+    runs = [each.cells for each in times]
+    runs = [*zip(*runs, strict=True)] if table.repeats else runs
+    lengths = [max((n for n, text in enumerate(cells, 1) if text), default=0) for cells in runs]
+    if not any(lengths):
+        raise table.refuse(f"there is no time under {quoted(times)}")
+    if gaps := sum(cells[:length].count("") for cells, length in zip(runs, lengths, strict=True)):
         table.note(f"{gaps} empty cells between times were counted as failures.")
     if min(lengths) < max(lengths):
         table.note(
@@ -213,7 +202,12 @@ def _rows_with_attempts(table: Table, series: list[list[Column]]) -> list[Sequen
             f" {max(lengths)} attempts. If the tool left out its failures, every estimate here is"
             " too good."
         )
-    return rows
+    if not table.repeats:
+        return [([each], range(length)) for each, length in zip(times, lengths, strict=True)]
+    return [
+        ([each], [row for row, length in enumerate(lengths) if place < length])
+        for place, each in enumerate(times)
+    ]
 
 
 def _ending(said: str, ms: dict[str, float | str], lookup: float | str) -> dict[str, Any]:
@@ -226,11 +220,8 @@ def _ending(said: str, ms: dict[str, float | str], lookup: float | str) -> dict[
     reached = {role: round(end - start, 9) for role, end in ms.items() if not isinstance(end, str)}
     if "handshake_ms" in ms.keys() - reached.keys():
         reached = {}
-    return {
-        "status": status,
-        "error": "the file gives no time" if status == "failed" else None,
-        **reached,
-    }
+    error = "the file gives no time" if status == "failed" else None
+    return {"status": status, "error": error, **reached}
 
 
 def _lines(numbers: list[int]) -> str:

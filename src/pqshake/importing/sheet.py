@@ -24,8 +24,10 @@ FAILURES = {"na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "fail", 
 TIMEOUTS = {"timeout", "timed out", "inf", "+inf", "infinity"}
 
 _SAMPLE_ROWS = 200
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_GZIP = b"\x1f\x8b"
+_PACKED = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "is a workbook; save the sheet as CSV"),
+    ".gz": "is compressed; unpack it with gunzip",
+}
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\u200b\u200e\u200f\u2060\ufeff]")
 _UNIT_ALONE = re.compile(r"[(\[]?(ns|us|μs|ms|s|%|b|bytes|-*)[)\]]?", re.IGNORECASE)
 
@@ -70,17 +72,10 @@ class Sheet:
 def read_text(path: Path) -> str:
     """Read a text file in any usual encoding, or raise InputError."""
     try:
-        with path.open("rb") as file:
-            start = file.read(4)
-        if start in _WORKBOOKS:
-            raise InputError(f"{path} is a workbook or an archive; save the sheet as CSV")
-        if start.startswith(_GZIP):
-            raise InputError(f"{path} is compressed; unpack it with gunzip")
         return files.read_text(path, LIMIT_BYTES)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
     except ValueError as error:
-        raise InputError(str(error)) from error
+        packed = path.exists() and _PACKED.get(path.suffix.casefold())
+        raise InputError(f"{path} {packed}" if packed else str(error)) from error
 
 
 def read_sheet(path: Path, text: str) -> Sheet:

@@ -42,8 +42,8 @@ CURL = re.compile(r"(time)?(namelookup|appconnect|pretransfer|starttransfer)|tim
 _STATISTIC = re.compile(
     r"\b(mean|average|avg|median|med|min|max|minimum|maximum|geomean|best|worst|sd|std|stdev|stddev"
     r"|deviation|variance|sem|stderr|iqr|mad|ci|ci95|percentiles?|pctl|quantile|quartile|[ec]?cdf"
-    r"|[pq](\d\d?|99\d+|100)|\d\d?(st|nd|rd|th)|throughput|[rtqhc]ps|ops"
-    r"|per (s|sec|second|min|minute))\b"
+    r"|[pq](\d\d?|99\d+|100)|\d\d?(st|nd|rd|th)|throughput|(?<!ntru )[rtqhc]ps"
+    r"|ops|per (s|sec|second|min|minute))\b"
     r"|^([\d ]+%|(%|percent|percentage|cumulative)( of| requests| served)*)$"
 )
 _COUNT = re.compile(
@@ -68,17 +68,10 @@ _ALGORITHM = re.compile(
     r"|hqc|si[kd][eh]|newhope|mceliece|dilithium|falcon|sphincs|picnic|qtesla|rainbow|mayo|snova"
     r"|xmss|hawk|sqisign|\b(classic|classical|traditional|hybrid|baseline|pq|pqc|post ?quantum)\b"
 )
-_VARIANTS = (
-    "post",
-    "quantum",
-    "quic",
-    "shake",
-    "simple",
-    "robust",
-    "fast",
-    "small",
-    "padded",
-    "plus",
+# What else such a name may have. Any other word, as in `x25519_pk`, may be another quantity.
+_VARIANT = re.compile(
+    r"[lpvx]|i+|ml|fn|slh|ec|ed|pss|aes|hps|hrss|sha|shake|simple|robust|fast|small|padded|plus"
+    r"|post|quantum|oqs|quic|and|or"
 )
 
 
@@ -110,10 +103,9 @@ def mentions_an_algorithm(text: str) -> bool:
 def is_like_an_algorithm(name: str) -> bool:
     """Whether a name is an algorithm's or a kind's, whether or not pqshake has it."""
     rest = (word for word in _words(name) if word.isalpha() and not _ALGORITHM.search(word))
-    has_more = any(len(w) > 3 and w not in _VARIANTS and not _TIME.fullmatch(w) for w in rest)
-    if has_more or bare(name) == "kem" or _has(_OTHER_QUANTITY, name):
-        return is_known_algorithm(name)
-    return mentions_an_algorithm(name)
+    is_plain = all(_VARIANT.fullmatch(word) or _TIME.fullmatch(word) for word in rest)
+    is_like = is_plain and bare(name) != "kem" and mentions_an_algorithm(name)
+    return is_like or is_known_algorithm(name)
 
 
 def is_statistic(text: str) -> bool:
