@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
 
 from pqshake.model import protocols
 
@@ -68,14 +67,6 @@ class Packet:
         return "client" if self.up else "server"
 
 
-class Silence(NamedTuple):
-    """A time with no packet on its way, and the packet that ended it."""
-
-    start_ms: float
-    ms: float
-    packet: Packet | None
-
-
 @dataclass(frozen=True)
 class Evidence:
     """What is known of one trial."""
@@ -105,15 +96,15 @@ class Evidence:
         """Return how long before sending a packet its sender last received one."""
         return packet.sent_ms - max((each.ended_ms for each in self.heard(packet)), default=0)
 
-    def silences(self) -> Iterator[Silence]:
-        """Yield the times with no packet on its way."""
+    def silences(self) -> Iterator[tuple[float, float, Packet | None]]:
+        """Yield each time with no packet on its way: its start, its length and what ended it."""
         busy_until = 0.0
         for packet in self.packets:
             if packet.sent_ms > busy_until:
-                yield Silence(busy_until, packet.sent_ms - busy_until, packet)
+                yield busy_until, packet.sent_ms - busy_until, packet
             busy_until = max(busy_until, packet.ended_ms)
         if self.elapsed_ms > busy_until:
-            yield Silence(busy_until, self.elapsed_ms - busy_until, None)
+            yield busy_until, self.elapsed_ms - busy_until, None
 
     def turns(self) -> dict[Packet, int]:
         """Give each packet with new data its turn, from 1: one more than its sender last heard."""

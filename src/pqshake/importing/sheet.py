@@ -74,7 +74,7 @@ def read_text(path: Path) -> str:
     try:
         return files.read_text(path, LIMIT_BYTES)
     except ValueError as error:
-        packed = path.exists() and _PACKED.get(path.suffix.casefold())
+        packed = _PACKED.get(path.suffix.casefold())
         raise InputError(f"{path} {packed}" if packed else str(error)) from error
 
 

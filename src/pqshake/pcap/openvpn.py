@@ -46,7 +46,7 @@ class OpenvpnConversation(RecordConversation):
         self._time_resets(set_up)
         if self.header_bytes is not None:
             self._reassemble(set_up, self.header_bytes)
-        super().__init__(self.streams, seen)
+        super().__init__(self.streams, seen)  # only now are the streams whole
 
     def _time_resets(self, packets: Sequence[Unit]) -> None:
         reply = next((packet for packet in packets if not packet.up), None)
