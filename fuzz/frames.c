@@ -12,6 +12,7 @@
 #include "link/lane.c"
 #include "link/middlebox.c"
 #include "link/outages.c"
+#include "link/page_draws.c"
 #include "link/schedule.c"
 #include "link/shape.c"
 
