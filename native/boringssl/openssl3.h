@@ -1,7 +1,6 @@
 /* The calls of OpenSSL 3 that native/tls makes, in BoringSSL's terms. The compiler includes this
  * before every file, so that one client serves both libraries. */
-#ifndef PQSHAKE_OPENSSL3_H
-#define PQSHAKE_OPENSSL3_H
+#pragma once
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -49,5 +48,3 @@ int boringssl_get_error(const SSL *ssl, int result);
 #define SSL_write_early_data(ssl, data, size, sent) ((void)(sent), 1)
 #define SSL_get_early_data_status(ssl) 0
 #define SSL_EARLY_DATA_ACCEPTED 1
-
-#endif

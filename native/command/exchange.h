@@ -1,6 +1,5 @@
 /* How far a program's connections have come, judged by their packets, without keys. */
-#ifndef PQSHAKE_COMMAND_EXCHANGE_H
-#define PQSHAKE_COMMAND_EXCHANGE_H
+#pragma once
 
 #include "common/tap.h"
 
@@ -75,5 +74,3 @@ bool exchange_awaits_ack(const struct exchange *exchange);
 /* False if there is no room to note another gap. */
 bool tcp_observe(struct connection *connection, const struct segment *segment);
 void quic_observe(struct connection *connection, const struct segment *segment);
-
-#endif

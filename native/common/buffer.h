@@ -1,6 +1,5 @@
 /* A packet that finds its socket full is lost by the machine, and not by the emulated link. */
-#ifndef PQSHAKE_BUFFER_H
-#define PQSHAKE_BUFFER_H
+#pragma once
 
 #include <sys/socket.h>
 
@@ -11,5 +10,3 @@ static inline void enlarge_receive_buffer(int fd)
     if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof bytes))
         setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof bytes);
 }
-
-#endif

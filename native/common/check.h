@@ -1,6 +1,5 @@
 /* What the C tests share. */
-#ifndef PQSHAKE_CHECK_H
-#define PQSHAKE_CHECK_H
+#pragma once
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,5 +17,3 @@
         test();                   \
         printf("  ok %s\n", #test); \
     } while (0)
-
-#endif

@@ -1,6 +1,5 @@
 /* The one timer. */
-#ifndef PQSHAKE_CLOCK_H
-#define PQSHAKE_CLOCK_H
+#pragma once
 
 #include <stdint.h>
 #include <time.h>
@@ -25,5 +24,3 @@ static inline struct timespec to_timespec(int64_t ns)
 {
     return (struct timespec){.tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S};
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Control messages: one line each, a verb and then key=value fields, separated by tabs. */
-#ifndef PQSHAKE_FIELDS_H
-#define PQSHAKE_FIELDS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -30,5 +29,3 @@ bool fields_integer(const struct fields *fields, const char *key, int64_t min, i
 
 /* False if the key is absent, or its value is no number from 0 to 1. */
 bool fields_probability(const struct fields *fields, const char *key, double *value);
-
-#endif

@@ -1,11 +1,8 @@
 /* How a server learns that a trial is over: a client's own farewell could be lost on the link. */
-#ifndef PQSHAKE_FORGET_H
-#define PQSHAKE_FORGET_H
+#pragma once
 
 #include <stdint.h>
 
 /* Logs "ready", and calls `forget` for each line `forget source_port=N` of standard input, until
  * that ends. Returns the exit status. */
 int serve_forgets(void (*forget)(uint16_t source_port));
-
-#endif

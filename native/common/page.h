@@ -9,8 +9,7 @@
  * request is due, and stays open until the page ends. Before the trial's own answer, which has
  * document_ns=, each origin that connected gives one with the verb `connection`.
  */
-#ifndef PQSHAKE_PAGE_H
-#define PQSHAKE_PAGE_H
+#pragma once
 
 #include "common/trial.h"
 
@@ -47,5 +46,3 @@ bool origin_received(struct origin *origin, struct request *request, int status,
 
 /* Whether the page still needs its connections. */
 bool origin_is_needed(struct origin *origin);
-
-#endif

@@ -1,6 +1,5 @@
 /* The IP packets at an interface, with the kernel's timestamps, for timing a program from outside. */
-#ifndef PQSHAKE_TAP_H
-#define PQSHAKE_TAP_H
+#pragma once
 
 #include <linux/filter.h>
 #include <stdbool.h>
@@ -26,5 +25,3 @@ bool tap_pause(int tap);
 /* Hands every waiting packet to `observe`. False if any was missed. */
 bool tap_drain(int tap, void (*observe)(void *context, const struct tapped_packet *packet),
                void *context);
-
-#endif

@@ -7,8 +7,7 @@
  *
  * Times are readings of CLOCK_MONOTONIC. `drivers/client.py` is the other end.
  */
-#ifndef PQSHAKE_TRIAL_H
-#define PQSHAKE_TRIAL_H
+#pragma once
 
 #include "common/clock.h"
 #include "common/fields.h"
@@ -75,5 +74,3 @@ void trial_report(struct trial *trial, const char *key, const char *format, ...)
 
 /* Writes the trial's line. serve_trials does that with the verb `done`. */
 void trial_answer(const struct trial *trial, const char *verb);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes frames as pcapng. A failed write ends the program: a capture with holes would mislead. */
-#ifndef PQSHAKE_CAPTURE_H
-#define PQSHAKE_CAPTURE_H
+#pragma once
 
 #include <stdint.h>
 #include <stdio.h>
@@ -25,5 +24,3 @@ void capture_write(struct capture *capture, int64_t time_ns, const uint8_t *fram
 void capture_flush(struct capture *capture);
 
 void capture_stop(struct capture *capture);
-
-#endif

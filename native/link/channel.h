@@ -1,7 +1,6 @@
 /* One direction of a link as a pure model: given a packet's arrival, it says what becomes of it.
  * A packet meets loss, then the queue and the rate or trace, then delay, jitter and reordering. */
-#ifndef PQSHAKE_CHANNEL_H
-#define PQSHAKE_CHANNEL_H
+#pragma once
 
 #include "link/shape.h"
 
@@ -57,5 +56,3 @@ bool channel_draw(struct channel *channel, struct draws *draws);
 enum fate channel_carry(struct channel *channel, int64_t arrival_ns, size_t length, int64_t *due_ns);
 
 void channel_stop(struct channel *channel);
-
-#endif

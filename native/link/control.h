@@ -19,11 +19,8 @@
  *
  * Between answers come the events `asleep port=` and `awake port=`.
  */
-#ifndef PQSHAKE_CONTROL_H
-#define PQSHAKE_CONTROL_H
+#pragma once
 
 #include "link/emulator.h"
 
 void control_execute(struct emulator *emulator, char *line, int64_t now_ns);
-
-#endif

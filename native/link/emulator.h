@@ -1,6 +1,5 @@
 /* All the emulated links of a testbed. It reads no clock and no socket, so tests can drive it. */
-#ifndef PQSHAKE_EMULATOR_H
-#define PQSHAKE_EMULATOR_H
+#pragma once
 
 #include "link/capture.h"
 #include "link/flow.h"
@@ -54,5 +53,3 @@ int64_t emulator_check_sleep(struct emulator *emulator, int64_t now_ns);
 void emulator_add_flow(struct emulator *emulator, struct flow *flow);
 void emulator_remove_flow(struct emulator *emulator, struct flow *flow);
 void emulator_free(struct emulator *emulator);
-
-#endif

@@ -1,7 +1,6 @@
 /* One trial's packets: their record, and any private link state. They are known by the client's
  * address, and by its port unless the client chooses its own. */
-#ifndef PQSHAKE_FLOW_H
-#define PQSHAKE_FLOW_H
+#pragma once
 
 #include "link/lane.h"
 
@@ -57,5 +56,3 @@ void flow_report_timeline(const struct flow *flow, int64_t end_ns, uint16_t port
 void flow_report_pattern(const struct flow *flow, int64_t mark_ns, int64_t end_ns, FILE *out);
 
 void flow_free(struct flow *flow);
-
-#endif

@@ -1,7 +1,6 @@
 /* The frames that a router or a firewall makes from one that it has read. Each function that fills
  * `out` returns the new frame's length. */
-#ifndef PQSHAKE_FORGE_H
-#define PQSHAKE_FORGE_H
+#pragma once
 
 #include "link/frame.h"
 
@@ -21,5 +20,3 @@ size_t forge_fragment(const uint8_t *frame, const struct frame_facts *facts, siz
                       size_t *offset, uint8_t *out);
 
 void forge_lower_mss(uint8_t *frame, const struct frame_facts *facts, uint16_t mss);
-
-#endif

@@ -1,6 +1,5 @@
 /* The little that the link needs to know about a frame. */
-#ifndef PQSHAKE_FRAME_H
-#define PQSHAKE_FRAME_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,5 +28,3 @@ static inline bool frame_is_fragment(const struct frame_facts *facts)
 
 /* The address from which the links send ICMP to a host: x.y.255.254, which no host has. */
 uint32_t frame_router_of(uint32_t address);
-
-#endif

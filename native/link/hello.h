@@ -1,7 +1,6 @@
 /* Finds a ClientHello in one packet: in a TLS record anywhere in it, as OpenVPN also has it, or in
  * the Initial packets of QUIC version 1. */
-#ifndef PQSHAKE_LINK_HELLO_H
-#define PQSHAKE_LINK_HELLO_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,5 +9,3 @@
 enum hello { HELLO_ABSENT, HELLO_WHOLE, HELLO_CUT };
 
 enum hello hello_in(const uint8_t *payload, uint16_t length, bool tcp);
-
-#endif

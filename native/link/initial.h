@@ -1,7 +1,6 @@
 /* Removes the protection of a client's QUIC Initial packet, whose keys anyone on the path can derive
  * (RFC 9001, section 5). This alone needs libcrypto, so the tests link a stand-in. */
-#ifndef PQSHAKE_INITIAL_H
-#define PQSHAKE_INITIAL_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -14,5 +13,3 @@ void initial_prepare(void);
 
 /* Works in place on a packet whose lengths have been checked. It does not verify the tag. */
 void initial_unprotect(uint8_t *packet, size_t number_at, size_t length);
-
-#endif

@@ -1,7 +1,6 @@
 /* The state of both directions of a link: for one flow, or for all that have none of their own.
  * A packet meets loss, the path MTU, the filter of fragments, the middlebox, and then the queue. */
-#ifndef PQSHAKE_LANE_H
-#define PQSHAKE_LANE_H
+#pragma once
 
 #include "link/channel.h"
 #include "link/frame.h"
@@ -47,5 +46,3 @@ int64_t lane_delay_ns(const struct lane *lane, enum direction direction);
 void lane_clamp(const struct lane *lane, uint8_t *frame, const struct frame_facts *facts);
 
 void lane_stop(struct lane *lane);
-
-#endif

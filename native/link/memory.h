@@ -1,6 +1,5 @@
 /* The emulator cannot go on without memory, and must not pass its lack off as packet loss. */
-#ifndef PQSHAKE_MEMORY_H
-#define PQSHAKE_MEMORY_H
+#pragma once
 
 #include <err.h>
 #include <stdlib.h>
@@ -20,5 +19,3 @@ static inline void *with_room(void *items, size_t *capacity, size_t count, size_
     *capacity = *capacity ? 2 * *capacity : 32;
     return or_exit(reallocarray(items, *capacity, item_size));
 }
-
-#endif

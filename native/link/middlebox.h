@@ -1,7 +1,6 @@
 /* A firewall that reads a connection's first ClientHello from one packet, and blocks the connection
  * if the hello does not end there. */
-#ifndef PQSHAKE_MIDDLEBOX_H
-#define PQSHAKE_MIDDLEBOX_H
+#pragma once
 
 #include "link/frame.h"
 #include "link/hello.h"
@@ -28,5 +27,3 @@ bool middlebox_blocks(struct middlebox *middlebox, struct connection connection,
                       const uint8_t *frame, const struct frame_facts *facts);
 
 void middlebox_stop(struct middlebox *middlebox);
-
-#endif

@@ -1,7 +1,6 @@
 /* When a link is out: a two-state chain in continuous time, which both directions share.
  * Its clock starts with the first packet, so a seed gives every trial the same outages. */
-#ifndef PQSHAKE_OUTAGES_H
-#define PQSHAKE_OUTAGES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,5 +20,3 @@ void outages_choose_first(struct outages *outages, int64_t start_ns);
 
 /* Whether the link is out. A time before the last one counts as that. */
 bool outages_at(struct outages *outages, int64_t time_ns);
-
-#endif

@@ -4,8 +4,7 @@
  * would move every later loss to another response. Here the tenth data packet of an origin meets the
  * same fate in every arm. Each packet still takes fresh draws, so the loss model is unchanged.
  */
-#ifndef PQSHAKE_PAGE_DRAWS_H
-#define PQSHAKE_PAGE_DRAWS_H
+#pragma once
 
 #include "link/channel.h"
 #include "link/frame.h"
@@ -16,5 +15,3 @@ struct page_draws *page_draws_new(uint64_t seed, int link);
 /* The low byte of `client_port` is the origin's number. Call it for every packet, in order. */
 struct draws *page_draws_for(struct page_draws *page, uint16_t client_port, bool up,
                              const struct frame_facts *facts);
-
-#endif

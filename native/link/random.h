@@ -1,6 +1,5 @@
 /* SplitMix64 (Steele, Lea and Flood): one word of state, the same on every machine. */
-#ifndef PQSHAKE_RANDOM_H
-#define PQSHAKE_RANDOM_H
+#pragma once
 
 #include <stdint.h>
 
@@ -24,5 +23,3 @@ static inline uint64_t random_stream(uint64_t seed, uint64_t stream)
     uint64_t state = random_next(&seed) + stream;
     return random_next(&state);
 }
-
-#endif

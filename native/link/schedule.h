@@ -1,6 +1,5 @@
 /* The frames inside the links, by the time they are due; equal times keep their order. */
-#ifndef PQSHAKE_SCHEDULE_H
-#define PQSHAKE_SCHEDULE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -34,5 +33,3 @@ const struct parcel *schedule_first(const struct schedule *schedule);
 struct parcel *schedule_take(struct schedule *schedule, int64_t time_ns);
 
 void schedule_free(struct schedule *schedule);
-
-#endif

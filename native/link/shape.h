@@ -1,6 +1,5 @@
 /* The settings of one direction of a link. */
-#ifndef PQSHAKE_SHAPE_H
-#define PQSHAKE_SHAPE_H
+#pragma once
 
 #include "common/fields.h"
 
@@ -38,5 +37,3 @@ struct shape *shape_read(const struct fields *fields);
 bool shape_read_trace(struct shape *shape, FILE *file);
 
 void shape_free(struct shape *shape);
-
-#endif

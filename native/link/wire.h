@@ -1,6 +1,5 @@
 /* Raw frames on every interface of the emulator's own network namespace. */
-#ifndef PQSHAKE_WIRE_H
-#define PQSHAKE_WIRE_H
+#pragma once
 
 #include "link/emulator.h"
 
@@ -24,5 +23,3 @@ void wire_transmit(void *wire, int interface, const uint8_t *frame, size_t lengt
 
 /* The frames that could not be received or sent, so far. */
 int64_t wire_missed(struct wire *wire);
-
-#endif

@@ -1,7 +1,6 @@
 /* The public-key operations of a handshake, called as libssl calls them: each makes its own
  * context. ECDH is treated as a KEM: encapsulation is a key generation and a derivation. */
-#ifndef PQSHAKE_OPERATIONS_H
-#define PQSHAKE_OPERATIONS_H
+#pragma once
 
 #include <openssl/evp.h>
 #include <stdbool.h>
@@ -34,5 +33,3 @@ const struct operation *operation_named(const char *name);
 
 /* Gives the subject a key pair unless it has one. */
 bool subject_ensure_key(struct subject *subject);
-
-#endif

@@ -1,6 +1,5 @@
 /* As much of HTTP/3 (RFC 9114) and QPACK (RFC 9204) as one GET needs: the static table only. */
-#ifndef PQSHAKE_HTTP3_H
-#define PQSHAKE_HTTP3_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -34,5 +33,3 @@ bool http3_is_whole(const struct http3_response *response);
 
 /* The status of a stream that has ended; 0 if that is no whole response. */
 int http3_status(const struct http3_response *response);
-
-#endif

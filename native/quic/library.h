@@ -3,8 +3,7 @@
  * Their protocol is one stream: the client sends a size in decimal, the server that many bytes.
  * MsQuic has no call that chooses the group: it comes from OPENSSL_CONF, once for the process.
  */
-#ifndef PQSHAKE_QUIC_LIBRARY_H
-#define PQSHAKE_QUIC_LIBRARY_H
+#pragma once
 
 #include <msquic.h>
 #include <openssl/x509.h>
@@ -42,5 +41,3 @@ const char *endpoint_verify(const struct endpoint *endpoint, const QUIC_CONNECTI
 /* Keeps a connection's packets within a path's MTU, which MsQuic ignores, and at the size of its
  * first ones: probes for a larger size would race the end of a trial for its losses. */
 QUIC_STATUS limit_packets(HQUIC connection, uint16_t mtu);
-
-#endif

@@ -1,7 +1,6 @@
 /* The session ticket of an MsQuic client. Tickets expire after two hours, so it keeps the newest
  * one that any connection brought, as a browser does. */
-#ifndef PQSHAKE_QUIC_TICKET_H
-#define PQSHAKE_QUIC_TICKET_H
+#pragma once
 
 #include "quic/library.h"
 
@@ -13,5 +12,3 @@ bool ticket_save(const char *path);
 
 /* Makes a connection resume. The file is read only if there is no ticket yet. */
 QUIC_STATUS ticket_offer(HQUIC connection, const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* A ClientHello like a browser's: with a second key share, and of a chosen size. */
-#ifndef PQSHAKE_BROWSER_H
-#define PQSHAKE_BROWSER_H
+#pragma once
 
 #include "tls/profile.h"
 
@@ -11,5 +10,3 @@ bool browser_offer_two_shares(SSL_CTX *context, const char *group);
  * resumes no session. Call it last, since it measures the hello. It sets the profile's error if the
  * hello is too large already. */
 bool browser_fill_hello(struct profile *profile, size_t bytes, size_t key_bytes);
-
-#endif

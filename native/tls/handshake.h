@@ -1,6 +1,5 @@
 /* One OpenSSL connection, over TCP or QUIC, and what its handshake messages showed. */
-#ifndef PQSHAKE_HANDSHAKE_H
-#define PQSHAKE_HANDSHAKE_H
+#pragma once
 
 #include "tls/hello.h"
 #include "tls/profile.h"
@@ -44,5 +43,3 @@ bool handshake_fail(struct handshake *handshake);
 
 /* Adds what was seen to the trial's answer, and frees `ssl`. */
 void handshake_close(struct handshake *handshake);
-
-#endif

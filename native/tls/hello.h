@@ -1,6 +1,5 @@
 /* Reads and edits TLS 1.3 hello messages, each with its four-byte header. */
-#ifndef PQSHAKE_HELLO_H
-#define PQSHAKE_HELLO_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,5 +19,3 @@ bool hello_key_share(const uint8_t *message, size_t length, struct key_share *sh
  * all that follows the key shares. False, with nothing changed, if it has no such extensions. */
 bool hello_add_key_share(uint8_t *message, size_t room, unsigned placeholder,
                          struct key_share share, const uint8_t *key);
-
-#endif

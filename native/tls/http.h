@@ -1,6 +1,5 @@
 /* Follows one HTTP/1.1 response to its last byte, however it is cut into pieces. */
-#ifndef PQSHAKE_HTTP_H
-#define PQSHAKE_HTTP_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -34,5 +33,3 @@ struct http_response {
 
 /* Returns the part that it has reached. */
 enum http_part http_feed(struct http_response *response, const char *data, size_t length);
-
-#endif

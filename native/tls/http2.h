@@ -1,6 +1,5 @@
 /* An origin's requests as HTTP/2 streams, through nghttp2. The caller moves the bytes. */
-#ifndef PQSHAKE_HTTP2_H
-#define PQSHAKE_HTTP2_H
+#pragma once
 
 #include "common/page.h"
 
@@ -15,5 +14,3 @@ ssize_t http2_output(struct http2 *http2, uint8_t *data, size_t room);
 bool http2_input(struct http2 *http2, const uint8_t *data, size_t length);
 
 void http2_free(struct http2 *http2);
-
-#endif

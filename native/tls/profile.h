@@ -8,8 +8,7 @@
  *
  * A trial picks one with `profile=NAME`. `drivers/openssl.py` writes the file.
  */
-#ifndef PQSHAKE_PROFILE_H
-#define PQSHAKE_PROFILE_H
+#pragma once
 
 #include "common/trial.h"
 
@@ -41,5 +40,3 @@ void profile_prepare_thread(void);
 
 /* Empties the thread's OpenSSL error queue into one line. False if it was empty. */
 bool openssl_errors(char *text, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads TLS's numbers and vectors. */
-#ifndef PQSHAKE_READER_H
-#define PQSHAKE_READER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -37,5 +36,3 @@ static inline struct reader take_vector(struct reader *from, size_t length_bytes
     size_t length = take_number(from, length_bytes);
     return take(from, length);
 }
-
-#endif

@@ -2,8 +2,7 @@
  *   mss=N        neither side sends a segment with more than N bytes
  *   split_ms=N   the ClientHello is sent in two halves, this long apart
  */
-#ifndef PQSHAKE_SEGMENTS_H
-#define PQSHAKE_SEGMENTS_H
+#pragma once
 
 #include "common/trial.h"
 
@@ -18,5 +17,3 @@ bool segments_split_hello(struct trial *trial, SSL *ssl, int fd);
 /* Adds what the kernel knows of a connection that hangs to the answer: unacknowledged_bytes=,
  * and header_bytes= for the IP and TCP headers of each segment. */
 void segments_report(struct trial *trial, int fd);
-
-#endif

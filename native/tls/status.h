@@ -1,7 +1,6 @@
 /* What a browser checks beside the chain: certificate timestamps, and a stapled OCSP response.
  * Either ends the handshake unless its signatures are right. */
-#ifndef PQSHAKE_STATUS_H
-#define PQSHAKE_STATUS_H
+#pragma once
 
 #include <openssl/ssl.h>
 #include <stdbool.h>
@@ -11,5 +10,3 @@ bool status_demand_timestamps(SSL_CTX *context, const char *logs_path);
 
 /* Demands a response from the leaf's issuer that the leaf is not revoked. */
 bool status_demand_ocsp(SSL_CTX *context);
-
-#endif

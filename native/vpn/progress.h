@@ -1,6 +1,5 @@
 /* How far an OpenVPN set-up has come, judged by the packets at the client's interface. */
-#ifndef PQSHAKE_VPN_PROGRESS_H
-#define PQSHAKE_VPN_PROGRESS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,5 +24,3 @@ struct progress {
 };
 
 void progress_observe(struct progress *progress, const struct datagram *datagram);
-
-#endif

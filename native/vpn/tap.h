@@ -1,6 +1,5 @@
 /* The datagrams of one UDP port at an interface, with the kernel's timestamps. */
-#ifndef PQSHAKE_VPN_TAP_H
-#define PQSHAKE_VPN_TAP_H
+#pragma once
 
 #include "common/tap.h"
 #include "vpn/progress.h"
@@ -10,5 +9,3 @@ bool tap_follow(int tap, uint16_t port);
 
 /* Hands every waiting datagram to `progress`. False if any was missed. */
 bool tap_read(int tap, struct progress *progress);
-
-#endif

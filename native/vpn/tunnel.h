@@ -1,6 +1,5 @@
 /* What a trial sends through its tunnel; `origin.c` is the other end. */
-#ifndef PQSHAKE_VPN_TUNNEL_H
-#define PQSHAKE_VPN_TUNNEL_H
+#pragma once
 
 #include "common/trial.h"
 
@@ -19,5 +18,3 @@ bool tunnel_knock(struct trial *trial, const struct tunnel *tunnel);
 
 /* Fetches `size` bytes from the trial's own port, and ends the trial at the last of them. */
 void tunnel_fetch(struct trial *trial, const struct tunnel *tunnel, uint32_t size);
-
-#endif
