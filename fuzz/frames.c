@@ -1,13 +1,13 @@
 /* The link's reading of frames, and all that it makes of them, with every fault in turn.
  * The first byte chooses the faults. Then each frame has two bytes for its way and its length. */
 #include "common/fields.c"
+#include "common/frame.c"
 #include "link/capture.c"
 #include "link/channel.c"
 #include "link/control.c"
 #include "link/emulator.c"
 #include "link/flow.c"
 #include "link/forge.c"
-#include "link/frame.c"
 #include "link/hello.c"
 #include "link/lane.c"
 #include "link/middlebox.c"

@@ -54,25 +54,10 @@ bool tap_pause(int tap)
     return tap_filter(tap, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0), 1);
 }
 
-/* The kernel stamps packets with the wall clock. The tightest of three readings gives its offset,
- * because a thread may be preempted between any two. */
-static int64_t wall_clock_offset_ns(void)
-{
-    int64_t offset = 0, tightest = INT64_MAX;
-    for (int i = 0; i < 3; i++) {
-        int64_t before = now_ns(), wall = clock_ns(CLOCK_REALTIME), gap = now_ns() - before;
-        if (gap < tightest) {
-            tightest = gap;
-            offset = wall - before - gap / 2;
-        }
-    }
-    return offset;
-}
-
 bool tap_drain(int tap, void (*observe)(void *context, const struct tapped_packet *packet),
                void *context)
 {
-    int64_t offset_ns = wall_clock_offset_ns();
+    int64_t offset_ns = wall_clock_offset_ns(0);
     for (;;) {
         uint8_t packet[UINT16_MAX];
         struct sockaddr_ll origin;

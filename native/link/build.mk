@@ -1,4 +1,4 @@
-LINK_MODEL := link/channel.c link/outages.c link/shape.c link/schedule.c link/frame.c link/forge.c \
+LINK_MODEL := link/channel.c link/outages.c link/shape.c link/schedule.c common/frame.c link/forge.c \
 	link/hello.c link/middlebox.c link/page_draws.c link/lane.c link/flow.c link/capture.c \
 	link/emulator.c link/control.c $(FIELDS)
 

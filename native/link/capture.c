@@ -1,8 +1,8 @@
 #include "link/capture.h"
 
 #include "common/clock.h"
-#include "link/frame.h"
-#include "link/memory.h"
+#include "common/frame.h"
+#include "common/memory.h"
 
 #include <err.h>
 #include <string.h>
@@ -45,7 +45,7 @@ void capture_start(struct capture *capture, const char *path)
     capture->file = fopen(path, "wb");
     if (!capture->file)
         err(1, "cannot create %s", path);
-    capture->epoch_offset_ns = clock_ns(CLOCK_REALTIME) - now_ns();
+    capture->epoch_offset_ns = wall_clock_offset_ns(0);
     const uint32_t section[] = {SECTION_BLOCK, 28, BYTE_ORDER_MAGIC, 1, UINT32_MAX, UINT32_MAX, 28};
     const uint32_t nanoseconds = 9;
     const uint32_t interface[] = {INTERFACE_BLOCK, 32, ETHERNET, 0, RESOLUTION_OPTION | 1 << 16,

@@ -1,7 +1,7 @@
 #include "link/channel.h"
 
 #include "common/clock.h"
-#include "link/memory.h"
+#include "common/memory.h"
 #include "link/random.h"
 
 #include <net/ethernet.h>

@@ -58,7 +58,7 @@ static bool add_shape(const struct request *request)
 }
 
 /* Reads a number from `min` to below `limit`, and steps over the separator after it. */
-static bool take_number(const char **text, int min, int limit, int *number)
+static bool take_index(const char **text, int min, int limit, int *number)
 {
     char *end;
     long value = strtol(*text, &end, 10);
@@ -72,10 +72,10 @@ static bool take_number(const char **text, int min, int limit, int *number)
 static bool take_lane(const struct emulator *emulator, const char **text, int *link,
                       const struct shape *shapes[2])
 {
-    if (!take_number(text, 0, emulator->link_count, link))
+    if (!take_index(text, 0, emulator->link_count, link))
         return false;
     for (int direction = UP, shape; direction <= DOWN; direction++) {
-        if (!take_number(text, -1, emulator->shape_count, &shape))
+        if (!take_index(text, -1, emulator->shape_count, &shape))
             return false;
         shapes[direction] = shape < 0 ? NULL : emulator->shapes[shape];
     }

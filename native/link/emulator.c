@@ -1,8 +1,8 @@
 #include "link/emulator.h"
 
 #include "common/clock.h"
+#include "common/memory.h"
 #include "link/forge.h"
-#include "link/memory.h"
 
 #include <netinet/ip_icmp.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "link/flow.h"
 
 #include "common/clock.h"
-#include "link/memory.h"
+#include "common/memory.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

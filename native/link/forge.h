@@ -2,7 +2,7 @@
  * `out` returns the new frame's length. */
 #pragma once
 
-#include "link/frame.h"
+#include "common/frame.h"
 
 #define FORGED_ANSWER_MAX (14 + 576)
 

@@ -1,5 +1,6 @@
 #include "link/hello.h"
 
+#include "common/reader.h"
 #include "link/initial.h"
 
 #include <string.h>
@@ -37,32 +38,6 @@ static enum hello in_record(const uint8_t *data, size_t length, bool tcp)
     return HELLO_ABSENT;
 }
 
-/* Reading past the end gives zeros, and leaves `at` beyond `end`. */
-struct cursor {
-    const uint8_t *data;
-    uint64_t at, end;
-};
-
-static uint8_t take_byte(struct cursor *cursor)
-{
-    return cursor->at++ < cursor->end ? cursor->data[cursor->at - 1] : 0;
-}
-
-static uint64_t take_varint(struct cursor *cursor)
-{
-    uint8_t first = take_byte(cursor);
-    uint64_t value = first & 0x3f;
-    for (int more = (1 << (first >> 6)) - 1; more > 0; more--)
-        value = value << 8 | take_byte(cursor);
-    return value;
-}
-
-static bool skip(struct cursor *cursor, uint64_t count)
-{
-    cursor->at += count;
-    return cursor->at <= cursor->end;
-}
-
 /* What one datagram has of the handshake. A client may scatter it over frames in any order. */
 struct crypto_stream {
     uint8_t bytes[DATAGRAM_MAX];
@@ -70,48 +45,45 @@ struct crypto_stream {
 };
 
 /* A client that has not heard from the server sends no other frames than these. */
-static void read_frames(struct cursor frames, struct crypto_stream *stream)
+static void read_frames(struct reader frames, struct crypto_stream *stream)
 {
-    while (frames.at < frames.end) {
-        uint8_t type = take_byte(&frames);
+    while (frames.left) {
+        unsigned type = take_number(&frames, 1);
         if (type == PADDING_FRAME || type == PING_FRAME)
             continue;
-        uint64_t offset = take_varint(&frames), length = take_varint(&frames), start = frames.at;
-        if (type != CRYPTO_FRAME || !skip(&frames, length))
+        uint64_t offset = take_varint(&frames);
+        struct reader data = take(&frames, take_varint(&frames));
+        if (type != CRYPTO_FRAME || data.broken)
             return;
         stream->any = true;
-        for (uint64_t i = 0; i < length && offset + i < DATAGRAM_MAX; i++) {
-            stream->bytes[offset + i] = frames.data[start + i];
+        for (uint64_t i = 0; i < data.left && offset + i < DATAGRAM_MAX; i++) {
+            stream->bytes[offset + i] = data.at[i];
             stream->present[offset + i] = true;
         }
     }
 }
 
-/* Steps over the packet at the cursor, if it is an Initial. RFC 9000, section 17.2.2. */
-static bool read_initial(struct cursor *datagram, struct crypto_stream *stream)
+/* Takes the next packet, if it is an Initial of version 1. */
+static bool read_initial(struct reader *datagram, struct crypto_stream *stream)
 {
-    const uint64_t start = datagram->at;
-    const uint8_t *head = datagram->data + start;
-    if (!skip(datagram, 5) || (head[0] & 0xb0) != 0x80 || memcmp(head + 1, "\0\0\0\1", 4) != 0)
-        return false;
-    if (!skip(datagram, take_byte(datagram)) || !skip(datagram, take_byte(datagram)) ||
-        !skip(datagram, take_varint(datagram)))
-        return false;
-    uint64_t protected = take_varint(datagram), number_at = datagram->at - start;
-    if (protected < INITIAL_PROTECTED_MIN || !skip(datagram, protected))
+    const uint8_t *head = datagram->at;
+    struct reader protected = take_long_packet(datagram);
+    if (protected.left < INITIAL_PROTECTED_MIN || (head[0] & QUIC_FORM_AND_TYPE) != QUIC_INITIAL ||
+        memcmp(head + 1, "\0\0\0\1", 4) != 0)
         return false;
     uint8_t packet[DATAGRAM_MAX];
-    size_t end = datagram->at - start;
+    size_t number_at = (size_t)(protected.at - head), end = number_at + protected.left;
     memcpy(packet, head, end);
     initial_unprotect(packet, number_at, end);
-    read_frames((struct cursor){packet, number_at + 1 + (packet[0] & 3), end - INITIAL_TAG}, stream);
+    size_t frames_at = number_at + 1 + (packet[0] & 3);
+    read_frames((struct reader){.at = packet + frames_at, .left = end - INITIAL_TAG - frames_at}, stream);
     return true;
 }
 
 static enum hello in_initials(const uint8_t *data, size_t length)
 {
     struct crypto_stream stream = {0};
-    struct cursor datagram = {data, 0, MIN(length, DATAGRAM_MAX)};
+    struct reader datagram = {.at = data, .left = MIN(length, DATAGRAM_MAX)};
     while (read_initial(&datagram, &stream))
         ;
     size_t from_start = 0;

@@ -2,8 +2,8 @@
  * A packet meets loss, the path MTU, the filter of fragments, the middlebox, and then the queue. */
 #pragma once
 
+#include "common/frame.h"
 #include "link/channel.h"
-#include "link/frame.h"
 #include "link/middlebox.h"
 #include "link/outages.h"
 #include "link/page_draws.h"

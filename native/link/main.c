@@ -1,8 +1,8 @@
 /* pqshake-link MTU: the link emulator. It takes the commands of control.h on standard input. */
 #include "common/clock.h"
+#include "common/memory.h"
 #include "link/control.h"
 #include "link/initial.h"
-#include "link/memory.h"
 #include "link/wire.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "link/middlebox.h"
 
-#include "link/memory.h"
+#include "common/memory.h"
 
 #include <sys/param.h>
 

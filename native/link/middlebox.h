@@ -2,7 +2,7 @@
  * if the hello does not end there. */
 #pragma once
 
-#include "link/frame.h"
+#include "common/frame.h"
 #include "link/hello.h"
 
 /* The client's end. The flow tells apart the trials that use one UDP port in turn. */

@@ -1,11 +1,12 @@
 #include "link/page_draws.h"
 
-#include "link/memory.h"
+#include "common/memory.h"
+#include "common/reader.h"
 #include "link/random.h"
 
 #define PAGE_STREAMS (UINT64_C(3) << 32)
 
-enum { ORIGINS = 256, QUIC_LONG_HEADER = 0x80 };
+enum { ORIGINS = 256 };
 enum kind { HANDSHAKE, DATA, ACKNOWLEDGEMENT, KINDS };
 
 struct page_draws {

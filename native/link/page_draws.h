@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "common/frame.h"
 #include "link/channel.h"
-#include "link/frame.h"
 
 /* For the caller to free. */
 struct page_draws *page_draws_new(uint64_t seed, int link);

@@ -1,6 +1,6 @@
 #include "link/schedule.h"
 
-#include "link/memory.h"
+#include "common/memory.h"
 
 static bool precedes(const struct parcel *a, const struct parcel *b)
 {

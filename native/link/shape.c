@@ -1,7 +1,7 @@
 #include "link/shape.h"
 
 #include "common/clock.h"
-#include "link/memory.h"
+#include "common/memory.h"
 
 #define DELAY_MAX_NS (3600 * NS_PER_S)
 #define RATE_MAX_BPS INT64_C(1000000000000)

@@ -54,20 +54,9 @@ bool wire_has_frame(const struct wire *wire)
     return __atomic_load_n(&next_slot(wire)->tp_status, __ATOMIC_ACQUIRE) & TP_STATUS_USER;
 }
 
-/* The kernel stamps frames with the wall clock. Being preempted between the readings would spoil
- * the offset, so they are repeated until they are close together. */
-static int64_t wall_clock_offset_ns(void)
-{
-    for (int tries = 1;; tries++) {
-        int64_t before = now_ns(), wall = clock_ns(CLOCK_REALTIME), after = now_ns();
-        if (after - before < 5 * NS_PER_US || tries == 5)
-            return wall - before;
-    }
-}
-
 void wire_drain(struct wire *wire, struct emulator *emulator)
 {
-    int64_t offset_ns = wall_clock_offset_ns();
+    int64_t offset_ns = wall_clock_offset_ns(5 * NS_PER_US);
     for (; wire_has_frame(wire); wire->next = (wire->next + 1) % wire->slots) {
         struct tpacket2_hdr *slot = next_slot(wire);
         const uint8_t *start = (const uint8_t *)slot;

@@ -6,20 +6,17 @@
  * or `failed error=`. An algorithm, known by `name`, keeps its key pair from line to line.
  * `drivers/primitives.py` is the other end.
  */
-#include "common/clock.h"
-#include "common/fields.h"
+#include "common/memory.h"
+#include "common/trial.h"
 #include "primitives/operations.h"
 
 #include <inttypes.h>
 #include <openssl/err.h>
 #include <openssl/x509.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define REPEATS_MAX 1000
-#define STACK_BYTES (32u << 20)
 
 struct entry {
     char *name;
@@ -29,19 +26,10 @@ struct entry {
 
 static struct entry *entries;
 
-static void *allocated(void *memory)
-{
-    if (!memory) {
-        fputs("out of memory\n", stderr);
-        exit(1);
-    }
-    return memory;
-}
-
 static char *copy_field(const struct fields *request, const char *key)
 {
     const char *text = fields_text(request, key);
-    return text ? allocated(strdup(text)) : NULL;
+    return text ? or_exit(strdup(text)) : NULL;
 }
 
 static struct subject *subject_of(const struct fields *request)
@@ -53,7 +41,7 @@ static struct subject *subject_of(const struct fields *request)
         if (strcmp(entry->name, name) == 0)
             return &entry->subject;
 
-    struct entry *entry = allocated(calloc(1, sizeof *entry));
+    struct entry *entry = or_exit(calloc(1, sizeof *entry));
     entry->name = copy_field(request, "name");
     entry->subject.type = copy_field(request, "type");
     entry->subject.option = copy_field(request, "option");
@@ -148,13 +136,9 @@ static void *serve_all(void *ok)
 int main(void)
 {
     bool ok = true;
-    pthread_attr_t attributes;
     pthread_t thread;
-    if (pthread_attr_init(&attributes) || pthread_attr_setstacksize(&attributes, STACK_BYTES) ||
-        pthread_create(&thread, &attributes, serve_all, &ok) || pthread_join(thread, NULL)) {
-        fputs("cannot start a thread\n", stderr);
-        return 1;
-    }
+    if (!start_thread(&thread, serve_all, &ok) || pthread_join(thread, NULL))
+        errx(1, "cannot start a thread");
     if (!ok)
         fputs("malformed request\n", stderr);
     return !ok;

@@ -6,6 +6,7 @@
  */
 #include "common/buffer.h"
 #include "common/page.h"
+#include "common/reader.h"
 #include "quic/http3.h"
 #include "tls/handshake.h"
 
@@ -23,8 +24,6 @@
 #define PATIENCE_MS 60000
 #define INITIAL_DATAGRAM_BYTES 1200
 #define OPENSSL_INITIAL_RTT_MS 333
-
-enum { FORM_AND_TYPE = 0xb0, LONG_HEADER_INITIAL = 0x80 };
 
 struct stream {
     SSL *ssl; /* NULL once it has ended */
@@ -78,7 +77,7 @@ static long pad_initial(BIO *socket, int operation, const char *details, size_t 
     const BIO_MMSG_CB_ARGS *batch = (const BIO_MMSG_CB_ARGS *)details;
     for (size_t i = 0; i < batch->num_msg; i++) {
         BIO_MSG *message = (BIO_MSG *)((char *)batch->msg + i * batch->stride);
-        bool is_initial = (*(uint8_t *)message->data & FORM_AND_TYPE) == LONG_HEADER_INITIAL;
+        bool is_initial = (*(uint8_t *)message->data & QUIC_FORM_AND_TYPE) == QUIC_INITIAL;
         if (is_initial && message->data_len < sizeof padded) {
             memset(padded, 0, sizeof padded);
             message->data = memcpy(padded, message->data, message->data_len);

@@ -1,5 +1,7 @@
 #include "quic/http3.h"
 
+#include "common/reader.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -36,25 +38,16 @@ size_t http3_request(uint8_t frame[HTTP3_REQUEST_MAX], const char *host, const c
     return (size_t)(end - frame);
 }
 
-/* Returns the size of a variable-length integer; 0 if it is not all there. */
-static size_t read_integer(const uint8_t *data, size_t length, uint64_t *value)
-{
-    size_t size = length ? 1u << (data[0] >> 6) : 1;
-    if (size > length)
-        return 0;
-    *value = data[0] & 0x3f;
-    for (size_t i = 1; i < size; i++)
-        *value = *value << 8 | data[i];
-    return size;
-}
-
 static void feed_frame_head(struct http3_response *response, uint8_t byte)
 {
-    uint8_t *head = response->frame_head;
-    head[response->frame_head_bytes++] = byte;
-    size_t used = read_integer(head, response->frame_head_bytes, &response->frame_type);
-    if (used && read_integer(head + used, response->frame_head_bytes - used, &response->frame_left))
+    response->frame_head[response->frame_head_bytes++] = byte;
+    struct reader head = {.at = response->frame_head, .left = response->frame_head_bytes};
+    response->frame_type = take_varint(&head);
+    uint64_t length = take_varint(&head);
+    if (!head.broken) {
+        response->frame_left = length;
         response->frame_head_bytes = 0;
+    }
 }
 
 static void keep_start(void *start, size_t room, size_t before, const uint8_t *data, size_t length)

@@ -1,6 +1,6 @@
 #include "tls/handshake.h"
 
-#include "tls/reader.h"
+#include "common/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "tls/hello.h"
 
-#include "tls/reader.h"
+#include "common/reader.h"
 
 #include <string.h>
 

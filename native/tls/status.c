@@ -1,7 +1,7 @@
 /* OpenSSL's own check of timestamps knows only ECDSA and RSA, so this follows RFC 6962 itself. */
 #include "tls/status.h"
 
-#include "tls/reader.h"
+#include "common/reader.h"
 
 #include <openssl/ocsp.h>
 #include <openssl/pem.h>

@@ -1,4 +1,4 @@
-/* The emulator cannot go on without memory, and must not pass its lack off as packet loss. */
+/* For programs that cannot go on without memory. The link must not pass its lack off as loss. */
 #pragma once
 
 #include <err.h>

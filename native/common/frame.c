@@ -1,4 +1,4 @@
-#include "link/frame.h"
+#include "common/frame.h"
 
 #include <net/ethernet.h>
 #include <netinet/ip.h>
@@ -19,6 +19,7 @@ static bool read_tcp(struct frame_facts *facts, const uint8_t *data, size_t leng
         return false;
     facts->tcp = true;
     facts->syn = tcp.syn;
+    facts->ack = tcp.ack;
     facts->reset = tcp.rst;
     facts->fin = tcp.fin;
     facts->sequence = ntohl(tcp.seq);

@@ -1,4 +1,4 @@
-/* The little that the link needs to know about a frame. */
+/* The little that the link and the tap need to know about an Ethernet frame. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +13,7 @@ struct frame_facts {
     uint16_t ip_length, transport_offset, payload_offset;
     bool dont_fragment, more_fragments, later_fragment;
     bool from_router; /* a link's ICMP error; its ends are then those of an answer to what it quotes */
-    bool tcp, syn, reset, fin;
+    bool tcp, syn, ack, reset, fin;
     uint32_t sequence, acknowledged;
     uint16_t payload;   /* bytes after the TCP or UDP header */
     uint8_t first_byte; /* of the payload: QUIC and OpenVPN keep their packet type there */
