@@ -58,7 +58,9 @@ class FirstFlight:
         with tools.inside(server, lambda: socket.socket(type=socket.SOCK_DGRAM)) as listener:
             listener.bind((server.addresses[0], PORT))
             listener.settimeout(120)
-            command = [self.stack.tool("pqshake-msquic-client"), "120000", "a.example", trust]
+            profile = {"host": "a.example", "trust": trust, "timeout_s": 120}
+            (bed.work / "profile").write_bytes(messages.encode("profile", profile))
+            command = [self.stack.tool("pqshake-msquic-client"), bed.work / "profile"]
             env |= {"OPENSSL_CONF": str(config), **self.env}
             process = await bed.processes.start("MsQuic", client, command, env, pipes=True)
             assert await process.read_line() == b"ready\n", process.last_words()

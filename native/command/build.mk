@@ -1,9 +1,7 @@
 PROGRAMS += $(BUILD)/pqshake-command-client $(BUILD)/pqshake-contain
 TESTS += $(BUILD)/test-exchange
 
-EXCHANGE := command/exchange.c command/tcp.c command/quic.c
-
-$(BUILD)/pqshake-command-client: command/client.c $(EXCHANGE) common/tap.c $(TRIAL)
+$(BUILD)/pqshake-command-client: command/client.c $(PROGRAM)
 	$(COMPILE)
 
 $(BUILD)/pqshake-contain: command/contain.c

@@ -1,16 +1,16 @@
 /* How far a program's connections have come, judged by their packets, without keys. */
 #pragma once
 
-#include "common/tap.h"
+#include "command/tap.h"
+#include "common/frame.h"
 
-enum { MOST_CONNECTIONS = 64, MOST_RANGES = 1024, RECORD_HEADER_BYTES = 5 };
+enum { MOST_CONNECTIONS = 64, MOST_RANGES = 1024, MOST_CONTROL_IDS = 4096, RECORD_HEADER_BYTES = 5 };
 
 /* What follows a TCP or UDP header. */
 struct segment {
     int64_t time_ns;
     bool outgoing;
-    uint8_t flags; /* TCP's, like the next two */
-    uint32_t sequence, acknowledged;
+    struct frame_facts headers;
     const uint8_t *data;
     size_t length;
 };
@@ -20,7 +20,7 @@ struct connection {
     uint16_t port;
     int64_t tcp_ns;      /* the SYN-ACK arrived */
     int64_t hello_ns;    /* the ClientHello began to leave */
-    int64_t finished_ns; /* the client's Finished first left */
+    int64_t finished_ns; /* the client's Finished first left, or OpenVPN's handshake ended */
     int64_t request_ns;  /* the first data after it left */
     int64_t response_ns; /* the last new data arrived */
     int64_t sent_ns;     /* data last left, for the first time or again */
@@ -42,11 +42,12 @@ struct connection {
     } early[MOST_RANGES]; /* what has arrived beyond a gap */
     size_t early_count;
 
-    int64_t last_handshake_ns; /* QUIC: the last packet that could hold a Finished */
+    int64_t last_handshake_ns; /* over UDP: the last packet that could have ended the handshake */
+    bool has_control_id[MOST_CONTROL_IDS]; /* OpenVPN's packets from the server */
 };
 
 struct exchange {
-    bool udp;
+    bool udp, openvpn;
     bool any_data; /* whether it may be anything, and not only TLS or QUIC */
     uint16_t server_port;
     int64_t start_ns;
@@ -58,19 +59,20 @@ struct exchange {
 /* For `tap_drain`, with a `struct exchange` as the context. */
 void exchange_observe(void *exchange, const struct tapped_packet *packet);
 
-/* The connection whose handshake ended first, or else the first; NULL if there is none. */
-const struct connection *exchange_leader(const struct exchange *exchange);
+/* How far all the connections together have come. Each instant is zero until it is reached. */
+struct progress {
+    const struct connection *leader; /* whose handshake ended first, or else the first; or NULL */
+    int64_t request_ns;   /* the first request */
+    int64_t response_ns;  /* the last data that arrived for a request */
+    int64_t last_data_ns; /* in either direction */
+    int64_t acked_ns;
+    size_t response_bytes;
+    bool awaits_ack;
+};
 
-/* The first request of all the connections, and the last data of those that made one; 0 for none. */
-int64_t exchange_request_ns(const struct exchange *exchange);
-int64_t exchange_response_ns(const struct exchange *exchange);
-
-/* The last data of all the connections, in either direction; 0 for none. */
-int64_t exchange_last_data_ns(const struct exchange *exchange);
-int64_t exchange_acked_ns(const struct exchange *exchange);
-size_t exchange_response_bytes(const struct exchange *exchange);
-bool exchange_awaits_ack(const struct exchange *exchange);
+struct progress exchange_progress(const struct exchange *exchange);
 
 /* False if there is no room to note another gap. */
 bool tcp_observe(struct connection *connection, const struct segment *segment);
-void quic_observe(struct connection *connection, const struct segment *segment);
+void quic_observe(struct connection *connection, const struct segment *datagram);
+void openvpn_observe(struct connection *connection, const struct segment *datagram);

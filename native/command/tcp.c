@@ -1,7 +1,6 @@
 /* TCP, and any TLS 1.3 in it. A record's type and length are in the clear, and so is the ServerHello. */
 #include "command/exchange.h"
 
-#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -63,14 +62,14 @@ static void sent_record(struct connection *connection, size_t length, int64_t ti
 /* The tap is ahead of the link, so what the client sends comes in order, with repeats. */
 static void sent(struct connection *connection, const struct segment *segment)
 {
-    int32_t repeated = distance(segment->sequence, connection->next_sent);
+    int32_t repeated = distance(segment->headers.sequence, connection->next_sent);
     if (repeated < 0 || !segment->length)
         return;
-    if (connection->awaits_ack && distance(segment->sequence, connection->data_end) > 0)
+    if (connection->awaits_ack && distance(segment->headers.sequence, connection->data_end) > 0)
         connection->sent_ns = segment->time_ns;
     if ((size_t)repeated >= segment->length)
         return;
-    connection->next_sent = segment->sequence + (uint32_t)segment->length;
+    connection->next_sent = segment->headers.sequence + (uint32_t)segment->length;
     if (!is_alert(connection, segment)) {
         connection->sent_ns = segment->time_ns;
         connection->data_end = connection->next_sent;
@@ -151,13 +150,13 @@ static bool keep_early(struct connection *connection, uint32_t start, uint32_t e
 /* Data counts when the program can read it: not beyond a gap, and not a second time. */
 static bool received(struct connection *connection, const struct segment *segment)
 {
-    uint32_t end = segment->sequence + (uint32_t)segment->length;
+    uint32_t end = segment->headers.sequence + (uint32_t)segment->length;
     if (!segment->length || distance(connection->next_expected, end) <= 0)
         return true;
     if (connection->hello_ns && !connection->server_hello)
         read_server_hello(connection, segment->data, segment->length);
-    if (distance(connection->next_expected, segment->sequence) > 0)
-        return keep_early(connection, segment->sequence, end);
+    if (distance(connection->next_expected, segment->headers.sequence) > 0)
+        return keep_early(connection, segment->headers.sequence, end);
     uint32_t start = connection->next_expected;
     connection->next_expected = end;
     close_gaps(connection);
@@ -170,27 +169,27 @@ static bool received(struct connection *connection, const struct segment *segmen
 
 static void note_end(struct connection *connection, const struct segment *segment)
 {
-    bool resets = segment->flags & TH_RST;
-    bool acknowledges = !segment->outgoing && segment->flags & TH_ACK &&
-                        distance(connection->data_end, segment->acknowledged) >= 0;
+    bool resets = segment->headers.reset;
+    bool acknowledges = !segment->outgoing && segment->headers.ack &&
+                        distance(connection->data_end, segment->headers.acknowledged) >= 0;
     if (connection->awaits_ack && (resets || acknowledges)) {
         connection->awaits_ack = false;
         connection->acked_ns = segment->time_ns;
     }
     connection->was_reset |= resets && !segment->outgoing && !connection->ended;
     connection->ended |=
-        resets || is_alert(connection, segment) || (segment->outgoing && segment->flags & TH_FIN);
+        resets || is_alert(connection, segment) || (segment->outgoing && segment->headers.fin);
 }
 
 bool tcp_observe(struct connection *connection, const struct segment *segment)
 {
-    bool syn = segment->flags & TH_SYN;
+    bool syn = segment->headers.syn;
     note_end(connection, segment);
     if (syn && segment->outgoing && !connection->sent_ns) {
-        connection->next_sent = segment->sequence + 1;
+        connection->next_sent = segment->headers.sequence + 1;
     } else if (syn && !segment->outgoing && !connection->tcp_ns) {
         connection->tcp_ns = segment->time_ns;
-        connection->next_expected = segment->sequence + 1;
+        connection->next_expected = segment->headers.sequence + 1;
     } else if (!syn && segment->outgoing) {
         sent(connection, segment);
     } else if (!syn && connection->tcp_ns) {

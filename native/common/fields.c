@@ -1,6 +1,8 @@
 #include "common/fields.h"
 
+#include <err.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +20,24 @@ bool fields_parse(struct fields *fields, char *line)
         fields->values[fields->count++] = value;
     }
     return *fields->verb != '\0';
+}
+
+void fields_read_argument(int argc, char **argv, bool (*take)(const struct fields *message))
+{
+    if (argc != 2)
+        errx(2, "name one file of settings");
+    FILE *file = fopen(argv[1], "re");
+    if (!file)
+        err(1, "cannot read %s", argv[1]);
+    struct fields message;
+    char *line = NULL;
+    for (size_t size = 0; getline(&line, &size, file) > 0; line = NULL, size = 0) {
+        errno = EINVAL;
+        if (!fields_parse(&message, line) || !take(&message))
+            err(1, "cannot load the settings in %s", argv[1]);
+    }
+    free(line);
+    fclose(file);
 }
 
 const char *fields_text(const struct fields *fields, const char *key)

@@ -17,6 +17,10 @@ struct fields {
 /* Splits `line` in place; it must outlive `fields`. False if it is no message. */
 bool fields_parse(struct fields *fields, char *line);
 
+/* Hands `take` each message of the file that is a program's only argument. Their texts are kept for
+ * good. If that fails, or `take` does and sets errno, the program ends with a message. */
+void fields_read_argument(int argc, char **argv, bool (*take)(const struct fields *message));
+
 /* NULL if the key is absent. */
 const char *fields_text(const struct fields *fields, const char *key);
 

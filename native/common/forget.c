@@ -7,7 +7,8 @@
 
 int serve_forgets(void (*forget)(uint16_t source_port))
 {
-    fputs("ready\n", stderr);
+    puts("ready");
+    fflush(stdout);
     for (char line[64]; fgets(line, sizeof line, stdin);) {
         struct fields command;
         int64_t port;

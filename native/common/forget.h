@@ -3,6 +3,6 @@
 
 #include <stdint.h>
 
-/* Logs "ready", and calls `forget` for each line `forget source_port=N` of standard input, until
+/* Prints "ready", and calls `forget` for each line `forget source_port=N` of standard input, until
  * that ends. Returns the exit status. */
 int serve_forgets(void (*forget)(uint16_t source_port));

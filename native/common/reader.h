@@ -47,7 +47,8 @@ static inline uint64_t take_varint(struct reader *from)
     return value;
 }
 
-enum { QUIC_LONG_HEADER = 0x80, QUIC_FORM_AND_TYPE = 0xb0, QUIC_INITIAL = 0x80, QUIC_HANDSHAKE = 0xa0 };
+enum { QUIC_LONG_HEADER = 0x80, QUIC_FORM_AND_TYPE = 0xb0 };
+enum { QUIC_INITIAL = 0x80, QUIC_HANDSHAKE = 0xa0 };
 
 /* Takes a QUIC packet with a long header, and returns its protected part (section 17.2). */
 static inline struct reader take_long_packet(struct reader *datagram)

@@ -126,8 +126,8 @@ void trial_report(struct trial *trial, const char *key, const char *format, ...)
     }
 }
 
-static bool read_address(const struct fields *request, const char *host_key, const char *port_key,
-                         struct sockaddr_in *address)
+bool read_address(const struct fields *request, const char *host_key, const char *port_key,
+                  struct sockaddr_in *address)
 {
     const char *host = fields_text(request, host_key);
     int64_t port;

@@ -42,6 +42,10 @@ struct client {
 /* Prints "ready", and serves trials until standard input ends. Returns the exit status. */
 int serve_trials(const struct client *client);
 
+/* False unless the two fields hold an IPv4 address and a port. */
+bool read_address(const struct fields *request, const char *host_key, const char *port_key,
+                  struct sockaddr_in *address);
+
 /* Starts a thread with room for any algorithm. */
 bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 

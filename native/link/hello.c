@@ -75,8 +75,8 @@ static bool read_initial(struct reader *datagram, struct crypto_stream *stream)
     size_t number_at = (size_t)(protected.at - head), end = number_at + protected.left;
     memcpy(packet, head, end);
     initial_unprotect(packet, number_at, end);
-    size_t frames_at = number_at + 1 + (packet[0] & 3);
-    read_frames((struct reader){.at = packet + frames_at, .left = end - INITIAL_TAG - frames_at}, stream);
+    size_t frames_at = number_at + 1 + (packet[0] & 3), frames_end = end - INITIAL_TAG;
+    read_frames((struct reader){.at = packet + frames_at, .left = frames_end - frames_at}, stream);
     return true;
 }
 

@@ -15,7 +15,6 @@
 #include <openssl/err.h>
 #include <openssl/quic.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -335,11 +334,5 @@ static void run(struct trial *trial)
 
 int main(int argc, char **argv)
 {
-    if (argc != 2) {
-        fputs("usage: pqshake-h3-client PROFILES\n", stderr);
-        return 2;
-    }
-    if (!profiles_load(argv[1], OSSL_QUIC_client_method()))
-        return 1;
-    return serve_trials(&(struct client){.prepare_thread = profile_prepare_thread, .run = run});
+    return serve_profiles(argc, argv, OSSL_QUIC_client_method(), run);
 }

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* MsQuic's own figures, which its public header does not have. */
 #define FIRST_PACKET_MTU 1288
@@ -13,16 +14,21 @@ const QUIC_API_TABLE *quic;
 static uint8_t protocol_name[] = "pqshake";
 static const QUIC_BUFFER protocol = {sizeof protocol_name - 1, protocol_name};
 
-static bool succeeded(QUIC_STATUS status, const char *step)
+static void require(QUIC_STATUS status, const char *step)
 {
-    if (QUIC_FAILED(status))
-        fprintf(stderr, "MsQuic cannot %s: status %u\n", step, status);
-    return QUIC_SUCCEEDED(status);
+    if (QUIC_SUCCEEDED(status))
+        return;
+    fprintf(stderr, "MsQuic cannot %s: %s\n", step, strerror((int)status));
+    _exit(1);
 }
 
 /* Set globally, because a server has no configuration until the ClientHello is complete. */
-static QUIC_STATUS remove_limits(uint32_t patience_ms)
+static void remove_limits(const struct fields *line)
 {
+    int64_t timeout_s;
+    if (!fields_integer(line, "timeout_s", 1, UINT32_MAX / 1000, &timeout_s))
+        require(QUIC_STATUS_INVALID_PARAMETER, "take timeout_s");
+    uint32_t patience_ms = (uint32_t)timeout_s * 1000;
     QUIC_SETTINGS settings = {
         .HandshakeIdleTimeoutMs = patience_ms,
         .IdleTimeoutMs = patience_ms,
@@ -31,36 +37,34 @@ static QUIC_STATUS remove_limits(uint32_t patience_ms)
     };
     settings.IsSet.HandshakeIdleTimeoutMs = settings.IsSet.IdleTimeoutMs = true;
     settings.IsSet.DisconnectTimeoutMs = settings.IsSet.MaxWorkerQueueDelayUs = true;
-    QUIC_STATUS status =
-        quic->SetParam(NULL, QUIC_PARAM_GLOBAL_SETTINGS, sizeof settings, &settings);
-    if (QUIC_FAILED(status))
-        return status;
+    require(quic->SetParam(NULL, QUIC_PARAM_GLOBAL_SETTINGS, sizeof settings, &settings),
+            "take its timeouts");
     /* Or many waiting handshakes would make the server cost the next one a Retry. */
-    uint16_t all_memory = UINT16_MAX;
-    return quic->SetParam(NULL, QUIC_PARAM_GLOBAL_RETRY_MEMORY_PERCENT, sizeof all_memory,
-                          &all_memory);
+    uint16_t all = UINT16_MAX;
+    require(quic->SetParam(NULL, QUIC_PARAM_GLOBAL_RETRY_MEMORY_PERCENT, sizeof all, &all),
+            "take its limit of memory");
 }
 
-static QUIC_STATUS load_credentials(struct endpoint *endpoint,
-                                    const struct credentials *credentials)
+static QUIC_STATUS load_credentials(struct endpoint *endpoint, const struct fields *line,
+                                    bool is_client)
 {
-    QUIC_CERTIFICATE_FILE files = {.CertificateFile = credentials->chain,
-                                   .PrivateKeyFile = credentials->key};
+    const char *trust = fields_text(line, "trust");
+    QUIC_CERTIFICATE_FILE files = {.CertificateFile = fields_text(line, "certificate"),
+                                   .PrivateKeyFile = fields_text(line, "key")};
     QUIC_CREDENTIAL_CONFIG config = {0};
-    if (credentials->chain) {
+    if (files.CertificateFile) {
         config.Type = QUIC_CREDENTIAL_TYPE_CERTIFICATE_FILE;
         config.CertificateFile = &files;
     }
-    if (credentials->trust) {
-        if (!(endpoint->trust = X509_STORE_new()) ||
-            !X509_STORE_load_file(endpoint->trust, credentials->trust))
+    if (trust) {
+        if (!(endpoint->trust = X509_STORE_new()) || !X509_STORE_load_file(endpoint->trust, trust))
             return QUIC_STATUS_TLS_ERROR;
         /* `endpoint_verify` takes the place of MsQuic's check, which ignores the host name. */
         config.Flags =
             QUIC_CREDENTIAL_FLAG_NO_CERTIFICATE_VALIDATION |
             QUIC_CREDENTIAL_FLAG_INDICATE_CERTIFICATE_RECEIVED |
-            (credentials->is_client ? QUIC_CREDENTIAL_FLAG_CLIENT
-                                    : QUIC_CREDENTIAL_FLAG_REQUIRE_CLIENT_AUTHENTICATION);
+            (is_client ? QUIC_CREDENTIAL_FLAG_CLIENT
+                       : QUIC_CREDENTIAL_FLAG_REQUIRE_CLIENT_AUTHENTICATION);
     }
     return quic->ConfigurationLoadCredential(endpoint->configuration, &config);
 }
@@ -80,14 +84,15 @@ static QUIC_STATUS load_ticket_key(struct endpoint *endpoint, const char *path)
                 : QUIC_STATUS_NOT_FOUND;
 }
 
-static QUIC_STATUS open_configuration(struct endpoint *endpoint,
-                                      const struct credentials *credentials)
+static QUIC_STATUS open_configuration(struct endpoint *endpoint, const struct fields *line,
+                                      bool is_client)
 {
     /* Without send buffering, responses are sent from where they lie, and not copied. */
-    QUIC_SETTINGS settings = {.PeerBidiStreamCount = credentials->is_client ? 0 : 1};
-    if (credentials->ticket_key) {
+    QUIC_SETTINGS settings = {.PeerBidiStreamCount = is_client ? 0 : 1};
+    if (fields_text(line, "ticket_key")) {
+        bool early_data = fields_text(line, "early_data");
         settings.ServerResumptionLevel =
-            credentials->early_data ? QUIC_SERVER_RESUME_AND_ZERORTT : QUIC_SERVER_RESUME_ONLY;
+            early_data ? QUIC_SERVER_RESUME_AND_ZERORTT : QUIC_SERVER_RESUME_ONLY;
         settings.IsSet.ServerResumptionLevel = true;
     }
     settings.IsSet.PeerBidiStreamCount = settings.IsSet.SendBufferingEnabled = true;
@@ -95,24 +100,28 @@ static QUIC_STATUS open_configuration(struct endpoint *endpoint,
                                    NULL, &endpoint->configuration);
 }
 
-bool endpoint_open(struct endpoint *endpoint, const struct credentials *credentials,
-                   uint32_t patience_ms)
+bool endpoint_open(struct endpoint *endpoint, const struct fields *line)
 {
-    return succeeded(MsQuicOpen2(&quic), "start") &&
-           succeeded(remove_limits(patience_ms), "take its settings") &&
-           succeeded(quic->RegistrationOpen(NULL, &endpoint->registration), "register") &&
-           succeeded(open_configuration(endpoint, credentials), "be configured") &&
-           succeeded(load_credentials(endpoint, credentials), "load the certificates") &&
-           succeeded(load_ticket_key(endpoint, credentials->ticket_key), "load the ticket key");
+    bool is_client = strcmp(line->verb, "profile") == 0;
+    require(MsQuicOpen2(&quic), "start");
+    remove_limits(line);
+    require(quic->RegistrationOpen(NULL, &endpoint->registration), "register");
+    require(open_configuration(endpoint, line, is_client), "be configured");
+    if (QUIC_FAILED(load_credentials(endpoint, line, is_client)))
+        return false;
+    require(load_ticket_key(endpoint, fields_text(line, "ticket_key")), "load the ticket key");
+    return true;
 }
 
-QUIC_STATUS endpoint_listen(const struct endpoint *endpoint, uint16_t port,
-                            QUIC_LISTENER_CALLBACK_HANDLER accept)
+void endpoint_listen(const struct endpoint *endpoint, const char *address,
+                     QUIC_LISTENER_CALLBACK_HANDLER accept)
 {
     HQUIC listener;
-    QUIC_STATUS status = quic->ListenerOpen(endpoint->registration, accept, NULL, &listener);
-    QUIC_ADDR everywhere = {.Ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)}};
-    return QUIC_FAILED(status) ? status : quic->ListenerStart(listener, &protocol, 1, &everywhere);
+    QUIC_ADDR where = {0};
+    if (!QuicAddr4FromString(address, &where))
+        require(QUIC_STATUS_INVALID_PARAMETER, "read its address");
+    require(quic->ListenerOpen(endpoint->registration, accept, NULL, &listener), "listen");
+    require(quic->ListenerStart(listener, &protocol, 1, &where), "listen");
 }
 
 static bool expect_host(X509_VERIFY_PARAM *checks, const char *host)

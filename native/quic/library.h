@@ -5,10 +5,10 @@
  */
 #pragma once
 
+#include "common/fields.h"
+
 #include <msquic.h>
 #include <openssl/x509.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #define REQUEST_MAX 16
 
@@ -19,19 +19,14 @@ struct endpoint {
     X509_STORE *trust;
 };
 
-struct credentials {
-    bool is_client;
-    const char *trust, *chain, *key; /* PEM files, or NULL */
-    const char *ticket_key;          /* a server with this file of random bytes resumes sessions */
-    bool early_data;                 /* and then takes 0-RTT data too */
-};
+/* Starts MsQuic from a `profile` or a `listener` line, of which it reads
+ *   timeout_s= [trust=] [certificate= key=] [ticket_key= [early_data=1]]
+ * False if MsQuic refuses the certificates. Any other failure ends the program. */
+bool endpoint_open(struct endpoint *endpoint, const struct fields *line);
 
-/* Starts MsQuic, with no timeout shorter than `patience_ms`. Says why on failure. */
-bool endpoint_open(struct endpoint *endpoint, const struct credentials *credentials,
-                   uint32_t patience_ms);
-
-QUIC_STATUS endpoint_listen(const struct endpoint *endpoint, uint16_t port,
-                            QUIC_LISTENER_CALLBACK_HANDLER accept);
+/* A failure ends the program. */
+void endpoint_listen(const struct endpoint *endpoint, const char *address,
+                     QUIC_LISTENER_CALLBACK_HANDLER accept);
 
 /* Verifies the chain of a PEER_CERTIFICATE_RECEIVED event: a server's for `host`, or a client's if
  * that is NULL. Returns what is wrong with it, or NULL. */

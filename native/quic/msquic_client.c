@@ -1,7 +1,7 @@
-/* Times the MsQuic connections of one arm, each with one request.
+/* Times the MsQuic connections of one arm, each with one request: pqshake-msquic-client PROFILES
  *
- *   pqshake-msquic-client PATIENCE_MS HOST TRUST [CHAIN KEY]
- *   trial  ... mtu= response_bytes= [keylog=] [save_session=FILE | session=FILE [early_data=1]]
+ *   profile  host= and the fields in library.h. There is just one.
+ *   trial    ... mtu= response_bytes= [keylog=] [save_session=FILE | session=FILE [early_data=1]]
  *
  * MsQuic works in threads of its own. From the start of a connection until it is closed, only
  * their callbacks touch the trial; the trial's thread just waits.
@@ -293,17 +293,14 @@ static void run(struct trial *trial)
     }
 }
 
+static bool take_profile(const struct fields *line)
+{
+    return !quic && (host = fields_text(line, "host")) && endpoint_open(&endpoint, line);
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 4 && argc != 6) {
-        fputs("usage: pqshake-msquic-client PATIENCE_MS HOST TRUST [CHAIN KEY]\n", stderr);
-        return 2;
-    }
-    host = argv[2];
-    struct credentials credentials = {
-        .is_client = true, .trust = argv[3], .chain = argv[4], .key = argv[4] ? argv[5] : NULL};
-    if (!endpoint_open(&endpoint, &credentials, (uint32_t)atol(argv[1])))
-        return 1;
+    fields_read_argument(argc, argv, take_profile);
     /* MsQuic's threads still use libcrypto, which a plain exit would take down under them. */
     _exit(serve_trials(&(struct client){.run = run}));
 }

@@ -1,9 +1,6 @@
-/* The MsQuic server of one arm.
+/* The MsQuic server of one arm: pqshake-msquic-server LISTENERS
  *
- *   pqshake-msquic-server [-t TICKET_KEY [-e]] PORT PATIENCE_MS CHAIN KEY [TRUST]
- *
- * With TRUST, clients need a certificate. With -t it resumes sessions, and with -e it takes 0-RTT
- * data. Connections end as common/forget.h says.
+ * The file has one `listener` line. Connections end as common/forget.h says.
  */
 #include "common/forget.h"
 #include "quic/library.h"
@@ -27,7 +24,7 @@ struct peer {
 };
 
 static struct endpoint endpoint;
-static struct credentials credentials;
+static bool issues_tickets;
 static LIST_HEAD(, peer) peers;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -75,7 +72,7 @@ static QUIC_STATUS on_connection(HQUIC connection, void *context, QUIC_CONNECTIO
     if (event->Type == QUIC_CONNECTION_EVENT_PEER_CERTIFICATE_RECEIVED) {
         if (endpoint_verify(&endpoint, event, NULL))
             return QUIC_STATUS_BAD_CERTIFICATE;
-    } else if (event->Type == QUIC_CONNECTION_EVENT_CONNECTED && credentials.ticket_key) {
+    } else if (event->Type == QUIC_CONNECTION_EVENT_CONNECTED && issues_tickets) {
         quic->ConnectionSendResumptionTicket(connection, QUIC_SEND_RESUMPTION_FLAG_FINAL, 0, NULL);
     } else if (event->Type == QUIC_CONNECTION_EVENT_PEER_STREAM_STARTED) {
         quic->SetCallbackHandler(event->PEER_STREAM_STARTED.Stream, (void *)on_stream, peer);
@@ -141,33 +138,22 @@ static void forget(uint16_t port)
     pthread_mutex_unlock(&lock);
 }
 
+static bool open_listener(const struct fields *line)
+{
+    const char *address = fields_text(line, "address");
+    if (!address || quic)
+        return false;
+    issues_tickets = fields_text(line, "ticket_key");
+    if (endpoint_open(&endpoint, line))
+        endpoint_listen(&endpoint, address, on_listener);
+    else
+        printf("refused\taddress=%s\terror=its certificate, or the key is another's\n", address);
+    return true;
+}
+
 int main(int argc, char **argv)
 {
-    int option;
-    while ((option = getopt(argc, argv, "t:e")) == 't' || option == 'e') {
-        if (option == 't')
-            credentials.ticket_key = optarg;
-        else
-            credentials.early_data = true;
-    }
-    argc -= optind - 1;
-    argv += optind - 1;
-    if (option != -1 || (argc != 5 && argc != 6)) {
-        fputs("usage: pqshake-msquic-server [-t TICKET_KEY [-e]] PORT PATIENCE_MS CHAIN KEY"
-              " [TRUST]\n",
-              stderr);
-        return 2;
-    }
-    credentials.chain = argv[3];
-    credentials.key = argv[4];
-    credentials.trust = argv[5];
-    if (!endpoint_open(&endpoint, &credentials, (uint32_t)atol(argv[2])))
-        return 1;
-    QUIC_STATUS status = endpoint_listen(&endpoint, (uint16_t)atoi(argv[1]), on_listener);
-    if (QUIC_FAILED(status)) {
-        fprintf(stderr, "cannot listen on port %s: %s\n", argv[1], strerror((int)status));
-        return 1;
-    }
+    fields_read_argument(argc, argv, open_listener);
     /* MsQuic's threads still use libcrypto, which a plain exit would take down under them. */
     _exit(serve_forgets(forget));
 }

@@ -262,12 +262,5 @@ static void run(struct trial *trial)
 
 int main(int argc, char **argv)
 {
-    if (argc != 2) {
-        fputs("usage: pqshake-tls-client PROFILES\n", stderr);
-        return 2;
-    }
-    if (!profiles_load(argv[1], TLS_client_method()))
-        return 1;
-    static const struct client client = {.prepare_thread = profile_prepare_thread, .run = run};
-    return serve_trials(&client);
+    return serve_profiles(argc, argv, TLS_client_method(), run);
 }

@@ -4,7 +4,6 @@
 #include "tls/status.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -15,6 +14,7 @@
 #include <sys/uio.h>
 
 static struct profile *profiles;
+static const SSL_METHOD *transport;
 
 bool openssl_errors(char *text, size_t size)
 {
@@ -132,11 +132,9 @@ static const char *configure(struct profile *profile, const struct fields *line)
     return configure_deployed(profile, line);
 }
 
-static bool is_profile(struct fields *line, char *text)
+static bool is_profile(const struct fields *line)
 {
     static const char *const required[] = {"name", "groups", "signatures", "host", "trust"};
-    if (!fields_parse(line, text))
-        return false;
     for (size_t i = 0; i < sizeof required / sizeof *required; i++)
         if (!fields_text(line, required[i]))
             return false;
@@ -152,22 +150,18 @@ static int open_keylog(const char *path)
     return fd;
 }
 
-/* The profile keeps pointing into `text`. */
-static bool add_profile(char *text, const SSL_METHOD *method)
+static bool add_profile(const struct fields *line)
 {
-    struct fields line;
-    if (!is_profile(&line, text)) {
-        errno = EINVAL;
+    if (!is_profile(line))
         return false;
-    }
-    const char *keylog = fields_text(&line, "keylog");
+    const char *keylog = fields_text(line, "keylog");
     int keylog_fd = keylog ? open_keylog(keylog) : -1;
     struct profile *profile = keylog && keylog_fd < 0 ? NULL : malloc(sizeof *profile);
     if (!profile)
         return false;
-    *profile = (struct profile){.name = fields_text(&line, "name"),
-                                .host = fields_text(&line, "host"),
-                                .context = SSL_CTX_new(method),
+    *profile = (struct profile){.name = fields_text(line, "name"),
+                                .host = fields_text(line, "host"),
+                                .context = SSL_CTX_new(transport),
                                 .keylog = keylog_fd,
                                 .next = profiles};
     profiles = profile;
@@ -175,7 +169,7 @@ static bool add_profile(char *text, const SSL_METHOD *method)
     profile->host_is_address = is_ipv6 || inet_pton(AF_INET, profile->host, &(struct in_addr){0});
     snprintf(profile->authority, sizeof profile->authority, is_ipv6 ? "[%s]" : "%s", profile->host);
 
-    const char *refused = configure(profile, &line);
+    const char *refused = configure(profile, line);
     char reason[200];
     openssl_errors(reason, sizeof reason);
     if (refused) {
@@ -188,20 +182,11 @@ static bool add_profile(char *text, const SSL_METHOD *method)
     return true;
 }
 
-bool profiles_load(const char *path, const SSL_METHOD *method)
+int serve_profiles(int argc, char **argv, const SSL_METHOD *method, void (*run)(struct trial *))
 {
-    FILE *file = fopen(path, "re");
-    bool ok = file != NULL;
-    char *text = NULL;
-    for (size_t size = 0; ok && getline(&text, &size, file) > 0; size = 0)
-        if ((ok = add_profile(text, method)))
-            text = NULL;
-    if (!ok)
-        fprintf(stderr, "cannot load the profiles in %s: %s\n", path, strerror(errno));
-    free(text);
-    if (file)
-        fclose(file);
-    return ok;
+    transport = method;
+    fields_read_argument(argc, argv, add_profile);
+    return serve_trials(&(struct client){.prepare_thread = profile_prepare_thread, .run = run});
 }
 
 const struct profile *profile_of(struct trial *trial)

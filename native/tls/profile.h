@@ -29,8 +29,8 @@ struct profile {
     struct profile *next;
 };
 
-/* Reads the file. False, with a message on standard error, if it is unreadable or malformed. */
-bool profiles_load(const char *path, const SSL_METHOD *method);
+/* The `main` of a client whose argument is that file. */
+int serve_profiles(int argc, char **argv, const SSL_METHOD *method, void (*run)(struct trial *));
 
 /* The trial's profile. NULL, with the trial ended, if it has none that works. */
 const struct profile *profile_of(struct trial *trial);

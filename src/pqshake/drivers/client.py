@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Self
 
 from pqshake.common import messages
@@ -18,6 +19,26 @@ _TEXT_COLUMNS = (
 )
 # The errors of a connection that ended with no alert and no other word of why.
 _CUT_SHORT = re.compile(r"the server (reset|closed) the connection$|the response has \d+ bytes")
+
+
+def settings_file(site: Site, verb: str, lines: Iterable[Mapping[str, object]]) -> Path:
+    """Write the `profile` or `listener` lines that are a program's argument."""
+    path = site.new_folder(verb) / "settings"
+    path.write_bytes(b"".join(messages.encode(verb, line) for line in lines))
+    return path
+
+
+async def start_native(
+    site: Site, name: str, host: Host, command: Command, env: Mapping[str, str]
+) -> tuple[Process, list[dict[str, str]]]:
+    """Start a program, and wait until it is ready. Return it with the lines that it refused."""
+    process = await site.processes.start(f"{name} on {host.name}", host, command, env, pipes=True)
+    refusals = []
+    while (line := await process.read_line()) != b"ready\n":
+        if not line.startswith(b"refused\t"):
+            raise RunError(f"{process.name} did not start: {process.last_words()}")
+        refusals.append(messages.decode(line)[1])
+    return process, refusals
 
 
 class Answer(dict[str, str]):
@@ -38,10 +59,7 @@ class NativeClient:
     @classmethod
     async def start(cls, site: Site, host: Host, command: Command, env: Mapping[str, str]) -> Self:
         """Start a client on a host, and wait until it takes trials."""
-        name = f"the timing client on {host.name}"
-        process = await site.processes.start(name, host, command, env, pipes=True)
-        if await process.read_line() != b"ready\n":
-            raise RunError(f"{name} did not start: {process.last_words()}")
+        process, _ = await start_native(site, "the timing client", host, command, env)
         return cls(process)
 
     def _hear(self, line: bytes) -> None:
@@ -100,11 +118,6 @@ def outcome_of(answer: Mapping[str, str]) -> Outcome:
     return Outcome(answer["status"], start_ns, int(answer["end_ns"]), columns, is_cut_short=cut)
 
 
-def is_ready(server: Process) -> bool:
-    """Say whether a server that takes `forget` lines has started."""
-    return server.log.read_bytes().endswith(b"ready\n")
-
-
 def forget(server: Process, attempt: Attempt) -> None:
-    """Make such a server drop an attempt's connection."""
+    """Make a server that takes `forget` lines drop an attempt's connection."""
     server.send(messages.encode("forget", {"source_port": attempt.source_port}))

@@ -111,7 +111,6 @@ async def measure(site: Site, arm: Arm, pair: Pair) -> dict[str, object]:
         **classify(arm),
         "client_cpu_ms": round(typical(client_ms), 4),
         "server_cpu_ms": round(typical(server_ms), 4),
-        "server_cpu_mean_ms": round(statistics.mean(server_ms), 4),
         "client_peak_kb": peak_kb(pair.client_pid),
         "server_peak_kb": sum(map(peak_kb, pair.server_pids)),
         **({"crypto_ms": await crypto_ms(site, arm)} if has_primitives else {}),

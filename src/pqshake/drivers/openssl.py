@@ -1,13 +1,11 @@
 """An arm's settings for a TLS library: a profile (`native/tls/profile.h`), or OpenSSL's file."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from pqshake.common import messages
 from pqshake.drivers.base import Site
-from pqshake.drivers.client import NativeClient
+from pqshake.drivers.client import NativeClient, settings_file
 from pqshake.drivers.credentials import Credentials
 from pqshake.model import algorithms, stacks
 from pqshake.model.arm import Arm
@@ -65,13 +63,10 @@ async def start_client(
     variables: Mapping[str, str] | None = None,
 ) -> NativeClient:
     """Start a client that has these profiles, by name."""
-    with tempfile.NamedTemporaryFile(prefix="profiles-", dir=site.work) as file:
-        for name, settings in profiles.items():
-            file.write(messages.encode("profile", {"name": name, **settings}))
-        file.flush()
-        command = [site.stack.tool(program, stack), Path(file.name)]
-        env = {**site.stack.env(stack), **(variables or {})}
-        return await NativeClient.start(site, host, command, env)
+    lines = ({"name": name, **settings} for name, settings in profiles.items())
+    command = [site.stack.tool(program, stack), settings_file(site, "profile", lines)]
+    env = {**site.stack.env(stack), **(variables or {})}
+    return await NativeClient.start(site, host, command, env)
 
 
 def environment(site: Site, arm: Arm, side: Side) -> dict[str, str]:

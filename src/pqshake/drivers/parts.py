@@ -1,5 +1,6 @@
 """A driver in two parts, so that any client can meet any server. An arm picks one of each."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -16,11 +17,12 @@ class Server(ABC):
 
     # Whether it answers the path `/N` with N bytes. If not, any complete answer to `/` will do.
     serves_sizes = True
+    serves_one_arm = False  # if so, each arm gets an instance of its own
 
     def __init__(self, site: Site, credentials: Mapping[Arm, Credentials]) -> None:
         self.site = site
         self.credentials = credentials
-        self.first_arm = next(iter(credentials))  # for what all of them have in common
+        self.arm = next(iter(credentials))  # if it has several, for what they have in common
         self.folder = site.new_folder("server")
 
     @abstractmethod
@@ -50,6 +52,11 @@ class Server(ABC):
         return None
 
 
+def _server_key(arm: Arm) -> tuple[type[Server], Arm | str]:
+    kind: type[Server] = registry.class_of(arm.server.part)
+    return kind, arm if kind.serves_one_arm else arm.server_stack
+
+
 class Client(Driver):
     """A driver that has the certificates made, and starts the server that each arm picks."""
 
@@ -73,11 +80,14 @@ class Client(Driver):
     async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
         held, unsupported = await self.issue(arms)
         self.credentials = held
-        by_server = registry.grouped(held, lambda arm: (arm.server.part, arm.server_stack))
-        for (part, _), its in by_server.items():
-            server: Server = registry.class_of(part)(self.site, {arm: held[arm] for arm in its})
-            unsupported |= await server.start()
-            self.servers |= {arm: server for arm in its if arm not in unsupported}
+        servers = [
+            kind(self.site, {arm: held[arm] for arm in its})
+            for (kind, _), its in registry.grouped(held, _server_key).items()
+        ]
+        for refused in await asyncio.gather(*(server.start() for server in servers)):
+            unsupported |= refused
+        serving = {arm: server for server in servers for arm in server.credentials}
+        self.servers = {arm: server for arm, server in serving.items() if arm not in unsupported}
         return {**unsupported, **await self.prepare(list(self.servers))}
 
     def port(self, arm: Arm, replica: int = 0) -> int:

@@ -85,7 +85,7 @@ def checked_outcome(arm: Arm, answer: Mapping[str, str], first: Handshake | None
         said["error"] = f"{sides}: {said['error']}"
     # A negative control that succeeds must show as such.
     if said["status"] == "ok" and (seen or not (arm.must_fail or arm.spec.carries_any_data)):
-        error = _mismatch(arm, seen, answer) if seen else _UNPROVED
+        error = mismatch(arm, seen, answer) if seen else _UNPROVED
         said |= {"status": "failed", "error": error} if error else {}
     return replace(outcome_of(said), sizes=sizes(answer, first))
 
@@ -112,7 +112,8 @@ def _handshake(arm: Arm, answer: Mapping[str, str], first: Handshake | None) -> 
     return seen
 
 
-def _mismatch(arm: Arm, seen: Handshake, answer: Mapping[str, str]) -> str | None:
+def mismatch(arm: Arm, seen: Handshake, answer: Mapping[str, str]) -> str | None:
+    """Say how a handshake differs from the arm's, if it does."""
     # A client of the user's chooses its own key shares, and may keep the keys that show the rest.
     is_users = bool(arm.client_command)
     if seen.tls_1_3 is False:
@@ -130,7 +131,8 @@ def _mismatch(arm: Arm, seen: Handshake, answer: Mapping[str, str]) -> str | Non
         return "the server did not take the request as early data"
     if arm.resumes:
         return None
-    if arm.signature not in ("", seen.signature) and (seen.signature or not is_users):
+    may_be_sealed = is_users or arm.spec.reader  # a wire reader has no keys
+    if arm.signature not in ("", seen.signature) and (seen.signature or not may_be_sealed):
         return f"the signature was {seen.signature or 'not seen'}, not {arm.signature}"
     if arm.auth == "mutual" and seen.auth != "mutual" and (seen.auth or is_users):
         remedy = "; give it {certificate} and {key}" * is_users

@@ -19,7 +19,6 @@ from pqshake.drivers.base import Attempt, Outcome, classify
 from pqshake.drivers.client import outcome_of
 from pqshake.model.arm import Arm
 from pqshake.pcap import reader
-from pqshake.pcap.handshake import Handshake
 from pqshake.pcap.observation import Observation
 from pqshake.pcap.packets import Addressed, CapturedPacket
 from pqshake.pcap.streams import Stream
@@ -32,6 +31,7 @@ _SOL_PACKET, _PACKET_STATISTICS = 263, 6
 _LOAD_WORD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _BUFFER_BYTES = 1 << 22
 _MORE_FRAGMENTS, _OFFSET_MASK = 0x2000, 0x1FFF
+_UNENDED = "the program succeeded, but its packets show no whole handshake"
 _LAYERS = {"tcp": "tcp", "hello": "hello", "handshake": "tls", "response": "response"}
 
 
@@ -121,7 +121,8 @@ class Watched:
         seen, arm = self.connections[-1], self.attempt.arm
         deadline_ns = seen.first_ns + round(self.attempt.deadline_ms * 1e6)
         marks = {f"{_LAYERS[n]}_ns": mark.time_ns for n, mark in seen.marks.items() if n in _LAYERS}
-        if status == "ok" and (mismatch := _mismatch(arm, seen.handshake, "response_ns" in marks)):
+        mismatch = proof.mismatch(arm, seen.handshake, {}) if "response_ns" in marks else _UNENDED
+        if status == "ok" and mismatch:
             status, error = "failed", mismatch
         end_ns = marks["response_ns"] if status == "ok" else time.monotonic_ns()
         if status == "timeout" or end_ns > deadline_ns:
@@ -141,16 +142,6 @@ class Watched:
         }
         outcome = outcome_of({key: str(value) for key, value in answer.items()})
         return replace(outcome, sizes=proof.sizes({}, seen.handshake))
-
-
-def _mismatch(arm: Arm, seen: Handshake, has_ended: bool) -> str | None:
-    if not has_ended:
-        return "the program succeeded, but its packets show no whole handshake"
-    if seen.group != arm.group:
-        return f"the group was {seen.group}, not {arm.group}"
-    if seen.signature not in ("", arm.signature):
-        return f"the signature was {seen.signature}, not {arm.signature}"
-    return None
 
 
 class Taps:

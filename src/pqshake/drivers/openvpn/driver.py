@@ -12,10 +12,11 @@ from pathlib import Path
 from pqshake.common.errors import RunError
 from pqshake.drivers import costs, openssl
 from pqshake.drivers.base import Attempt, Driver, Outcome, Site, classify
-from pqshake.drivers.client import NativeClient, forget, is_ready
+from pqshake.drivers.client import forget, start_native
 from pqshake.drivers.credentials import shared_pki
 from pqshake.drivers.openvpn.config import CONTROL_PACKET_BYTES, OpenVpnConfig
 from pqshake.drivers.openvpn.server import OpenVpnServer, RefusedError
+from pqshake.drivers.packet_timer import PacketTimer
 from pqshake.drivers.proof import WireProof
 from pqshake.model import algorithms
 from pqshake.model.arm import Arm
@@ -28,6 +29,7 @@ TUN = Path("/dev/net/tun")
 
 _TUNNELS = IPv4Network("100.64.0.0/10")
 _SUBNET_PREFIX = 21
+_START_LIMIT_S = 60
 _LOG_POLL_S = 0.05
 _COST_REPEATS = 3
 
@@ -44,8 +46,8 @@ class OpenVpnDriver(Driver):
         self._settings: dict[Arm, OpenVpnConfig] = {}
         self._servers: dict[tuple[Arm, str, int, int], OpenVpnServer] = {}
         self._starting = asyncio.Lock()
-        self._clients: dict[tuple[str, str], NativeClient] = {}
-        self._client_files: dict[tuple[Arm, int], dict[str, object]] = {}
+        self._timer = PacketTimer(site, "pqshake-vpn-client", _START_LIMIT_S)
+        self._commands: dict[tuple[Arm, int], list[object]] = {}
         self._first_attempts: dict[Arm, Attempt] = {}
 
     async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
@@ -63,11 +65,8 @@ class OpenVpnDriver(Driver):
                         await self._server(arm, host, replica, CONTROL_PACKET_BYTES)
             except RefusedError as error:
                 refused[arm] = str(error)
-        if stacks := {arm.stack for arm in credentials if arm not in refused}:
-            await asyncio.gather(
-                *map(self._start_origin, self.site.servers),
-                *(self._start_client(host, name) for host in self.site.clients for name in stacks),
-            )
+        if credentials.keys() - refused.keys():
+            await asyncio.gather(self._timer.start(), *map(self._start_origin, self.site.servers))
             self.site.processes.background(self._pass_on_refusals())
         return refused
 
@@ -95,22 +94,9 @@ class OpenVpnDriver(Driver):
         return server
 
     async def _start_origin(self, host: Host) -> None:
-        self._origins[host.name] = await self.site.processes.start(
-            f"the server inside the tunnels on {host.name}",
-            host,
-            [self.site.stack.tool("pqshake-vpn-origin"), str(self._origin_port)],
-            ready=is_ready,
-            pipes=True,
-        )
-
-    async def _start_client(self, host: Host, stack: str) -> None:
-        tool = self.site.stack.tool
-        self._clients[host.name, stack] = await NativeClient.start(
-            self.site,
-            host,
-            [tool("pqshake-vpn-client"), tool("openvpn"), host.interface],
-            self.site.stack.env(stack),
-        )
+        command = [str(self.site.stack.tool("pqshake-vpn-origin")), str(self._origin_port)]
+        name = "the server inside the tunnels"
+        self._origins[host.name], _ = await start_native(self.site, name, host, command, {})
 
     async def _pass_on_refusals(self) -> None:
         """Poll, because to follow the logs would be to wake up inside every handshake."""
@@ -119,27 +105,34 @@ class OpenVpnDriver(Driver):
             for server in self._servers.values():
                 server.pass_on_refusals()
 
-    def _files_of_client(self, arm: Arm, mtu: int) -> dict[str, object]:
-        if (arm, mtu) not in self._client_files:
-            stem = self.site.work / f"openvpn-client-{len(self._client_files)}"
-            login = write_private(stem.with_suffix(".login"), b"nobody\nnothing\n")
-            stem.write_text(self._settings[arm].client(mtu, login))
-            env = openssl.environment(self.site, arm, "client")
-            self._client_files[arm, mtu] = {"config": stem, "openssl_conf": env["OPENSSL_CONF"]}
-        return self._client_files[arm, mtu]
+    def _command(self, arm: Arm, mtu: int) -> list[object]:
+        """Return what all runs of an arm's client have in common."""
+        if (arm, mtu) not in self._commands:
+            tool, config = self.site.stack.tool, self.site.new_folder("openvpn") / "client.conf"
+            login = write_private(config.with_suffix(".login"), b"nobody\nnothing\n")
+            config.write_text(self._settings[arm].client(mtu, login))
+            variables = openssl.environment(self.site, arm, "client")
+            env = [tool("env"), *(f"{name}={value}" for name, value in variables.items())]
+            self._commands[arm, mtu] = [*env, tool("openvpn"), "--config", config]
+        return self._commands[arm, mtu]
 
     async def _ask(self, attempt: Attempt, server: OpenVpnServer, response: int) -> dict[str, str]:
-        verdict = self.site.work / f"openvpn-verdict-{attempt.source_port}"
-        with server.expecting(attempt, verdict):
-            return await self._clients[attempt.client.name, attempt.arm.stack].run(
-                attempt,
-                server.port,
-                **self._files_of_client(attempt.arm, attempt.mtu),
-                verdict=verdict,
-                origin=server.tunnel_address,
-                origin_port=self._origin_port,
-                response_bytes=response,
+        folder, device = self.site.new_folder("client"), f"vpn{attempt.source_port}"
+        origin, port = server.tunnel_address, self._origin_port
+        tunnel = {"device": device, "origin": origin, "origin_port": port}
+        with server.expecting(attempt, folder / "pid") as client:
+            words = [
+                *self._command(attempt.arm, attempt.mtu),
+                *("--dev", device, "--writepid", client.pid_file),
+                *("--local", attempt.source, "--lport", attempt.source_port),
+                *("--remote", attempt.destination, server.port),
+            ]
+            answer = await self._timer.run(
+                attempt, server.port, folder, words, response_bytes=response, **tunnel
             )
+        if client.refusal and answer["status"] == "failed":
+            answer["error"] = f"the server refused the client: {client.refusal}"
+        return answer
 
     async def _server_of(self, attempt: Attempt) -> OpenVpnServer:
         return await self._server(attempt.arm, attempt.server, attempt.replica, attempt.mtu)

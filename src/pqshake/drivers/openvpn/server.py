@@ -3,8 +3,10 @@
 import asyncio
 import os
 import re
+import signal
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Self
@@ -28,6 +30,14 @@ class RefusedError(Exception):
     """OpenVPN does not take an arm's keys."""
 
 
+@dataclass
+class ExpectedClient:
+    """The process of a trial under way, and why the server has refused it, if it has."""
+
+    pid_file: Path
+    refusal: str = ""
+
+
 class OpenVpnServer:
     """One process, with one tun device, for one arm."""
 
@@ -37,7 +47,7 @@ class OpenVpnServer:
         self.tunnel_address = subnet[1]
         self._management = management
         self._one_at_a_time = asyncio.Lock()
-        self._verdicts: dict[tuple[str, int], Path] = {}
+        self._expected: dict[tuple[str, int], ExpectedClient] = {}
 
         log = process.log.read_text(errors="replace")
         self._read_bytes = 0
@@ -75,22 +85,22 @@ class OpenVpnServer:
         return cls(process, port, subnet, management)
 
     @contextmanager
-    def expecting(self, attempt: Attempt, verdict: Path) -> Iterator[None]:
-        """Within the block, a refusal of this client is written to the FIFO `verdict`."""
-        client = attempt.source, attempt.source_port
-        self._verdicts[client] = verdict
+    def expecting(self, attempt: Attempt, pid_file: Path) -> Iterator[ExpectedClient]:
+        """Within the block, this client is ended if the server refuses it."""
+        address = attempt.source, attempt.source_port
+        self._expected[address] = ExpectedClient(pid_file)
         try:
-            yield
+            yield self._expected[address]
         finally:
-            del self._verdicts[client]
+            del self._expected[address]
             # The log is in memory, and has some lines for each client.
-            if not self._verdicts and self.process.log.stat().st_size > _LOG_LIMIT_BYTES:
+            if not self._expected and self.process.log.stat().st_size > _LOG_LIMIT_BYTES:
                 os.truncate(self.process.log, 0)
                 self._read_bytes = 0
 
     def pass_on_refusals(self) -> None:
-        """Tell waiting clients what the server only tells its log."""
-        if not self._verdicts:
+        """End the clients that it has refused, which a 2.6 server tells only its log."""
+        if not self._expected:
             return
         with self.process.log.open("rb") as log:
             log.seek(self._read_bytes)
@@ -98,8 +108,11 @@ class OpenVpnServer:
         self._read_bytes += len(text)
         for line in text.decode(errors="replace").splitlines():
             found = _REFUSAL.search(line)
-            if found and (verdict := self._verdicts.get((found[1], int(found[2])))):
-                _tell(verdict, f"the server refused the client: {found[3] or found[4]}")
+            client = found and self._expected.get((found[1], int(found[2])))
+            if found and client and not client.refusal:
+                client.refusal = found[3] or found[4]
+                with suppress(OSError):  # its trial has just ended
+                    os.kill(int(client.pid_file.read_text()), signal.SIGTERM)
 
     async def forget(self, attempt: Attempt) -> None:
         """Drop a client's session, if there is one."""
@@ -111,14 +124,3 @@ class OpenVpnServer:
                 writer.write(f"kill {client}\nexit\n".encode())
                 await reader.read()
                 writer.close()
-
-
-def _tell(verdict: Path, reason: str) -> None:
-    """The first reason stands, so the FIFO goes with it. It is gone too if its trial has ended."""
-    with suppress(OSError):
-        fifo = os.open(verdict, os.O_WRONLY | os.O_NONBLOCK)
-        try:
-            os.write(fifo, reason.encode())
-        finally:
-            os.close(fifo)
-        verdict.unlink()

@@ -1,14 +1,11 @@
-"""`client_command`: a client of the user's. `native/command/client.c` runs and times it."""
+"""`client_command`: a client of the user's. `native/command/client.c` judges each run."""
 
-import asyncio
-import os
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pqshake.drivers.base import Attempt, Outcome, Site, classify
-from pqshake.drivers.client import NativeClient
+from pqshake.drivers.packet_timer import PacketTimer
 from pqshake.drivers.parts import Client
 from pqshake.drivers.programs.launch import UserProgram
 from pqshake.drivers.proof import WireProof
@@ -27,7 +24,7 @@ class CommandClient(Client):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self._programs: dict[Arm, UserProgram] = {}
-        self._timers: dict[str, NativeClient] = {}
+        self._timer = PacketTimer(site, "pqshake-command-client", START_LIMIT_S)
         self._proof = WireProof(site)
 
     def chooses_port(self, arm: Arm) -> bool:
@@ -39,12 +36,8 @@ class CommandClient(Client):
         return await UserProgram.prepare(self.site, arm, "client", self.credentials[arm], path)
 
     async def prepare(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
-        site = self.site
         self._programs = {arm: await self.program(arm) for arm in arms}
-        timer = site.stack.tool("pqshake-command-client")
-        for host in site.clients:
-            command = [str(timer), host.interface]
-            self._timers[host.name] = await NativeClient.start(site, host, command, {})
+        await self._timer.start()
         return {}
 
     def program_of(self, attempt: Attempt) -> UserProgram:
@@ -56,18 +49,16 @@ class CommandClient(Client):
         arm, folder = attempt.arm, self.site.new_folder("client")
         port = self.port(arm, attempt.replica)
         words = self.program_of(attempt).arguments(folder, attempt.destination, port, keylog)
-        (folder / "arguments").write_bytes(b"".join(os.fsencode(word) + b"\0" for word in words))
-        answer = await self._timers[attempt.client.name].run(
+        answer = await self._timer.run(
             attempt,
             port,
-            arguments=folder / "arguments",
-            start_limit_s=START_LIMIT_S,
+            folder,
+            words,
             exit_limit_s=EXIT_LIMIT_S,
             udp=1 if arm.spec.transport == "udp" else None,
             any_data=1 if arm.spec.carries_any_data or self.needs_no_tls else None,
             response_bytes=arm.response,
         )
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
         del answer["client_cpu_ns"]
         return answer
 

@@ -33,51 +33,39 @@ _BUSY_LIMIT_S = 150  # beyond TCP's longest wait to repeat the end of the last c
 class CommandServer(Server):
     """Each process has a port of its own, and listens on every address of its host."""
 
-    serves_sizes = False
+    serves_sizes, serves_one_arm = False, True
 
     def __init__(self, site: Site, credentials: Mapping[Arm, Credentials]) -> None:
         super().__init__(site, credentials)
-        self._transport = str(self.first_arm.spec.transport)
-        self._programs: dict[Arm, UserProgram] = {}
-        self._ports: dict[Arm, list[int]] = {}  # of each replica
-        # Only of servers that take one connection at a time: the replicas that have none.
-        self._idle: dict[tuple[Arm, Host], asyncio.Queue[int]] = {}
+        self._transport = str(self.arm.spec.transport)
+        self._ports = [site.new_port() for _ in range(site.replicas)]
+        # Only if it takes one connection at a time: the replicas that have none.
+        self._idle: dict[Host, asyncio.Queue[int]] = {}
         self._taken: dict[int, int] = {}  # the replica of each trial
 
     async def start(self) -> Mapping[Arm, str]:
-        reasons = await asyncio.gather(*map(self._start_arm, self.credentials))
-        return {arm: why for arm, why in zip(self.credentials, reasons, strict=True) if why}
-
-    async def program(self, arm: Arm) -> UserProgram:
-        """Return what to run for an arm."""
-        return await UserProgram.prepare(self.site, arm, "server", self.credentials[arm])
-
-    async def _start_arm(self, arm: Arm) -> str | None:
-        site = self.site
-        self._programs[arm] = await self.program(arm)
-        ports = self._ports[arm] = [site.new_port() for _ in range(site.replicas)]
+        site, arm, ports = self.site, self.arm, self._ports
+        self._program = await UserProgram.prepare(site, arm, "server", self.credentials[arm])
         started: list[Process] = []
         try:
             for host in site.servers:
                 for port in ports:
-                    started.append(await self._launch(arm, host, port))
+                    started.append(await self._launch(host, port))
         except StartError as error:
             await asyncio.gather(*map(site.processes.stop, started))
-            return self._why_not(error, port)
+            return {arm: self._why_not(error, port)}
         # With one copy, the trials are meant to meet each other, and a queue is a result.
         may_queue = self._transport == "tcp" and len(ports) > 1
         # A server of an unknown protocol cannot be tried, so it is taken to serve in turn.
         is_unknown = arm.spec.carries_any_data
         if may_queue and (is_unknown or await _serves_in_turn(site.servers[0], ports[0])):
             for host in site.servers:
-                self._idle[arm, host] = asyncio.Queue()
+                self._idle[host] = asyncio.Queue()
                 for replica in range(len(ports)):
-                    self._free_when_idle(arm, host, replica)
-        return None
+                    site.processes.background(self._free_when_idle(host, replica))
+        return {}
 
     def _why_not(self, error: StartError, port: int) -> str:
-        if not self.first_arm.server_command:
-            return str(error)
         if error.returncode is None:
             return (
                 f"server_command did not listen on {self._transport.upper()} port {port} of"
@@ -90,22 +78,22 @@ class CommandServer(Server):
             f" {error.last_words}"
         )
 
-    async def _launch(self, arm: Arm, host: Host, port: int) -> Process:
+    async def _launch(self, host: Host, port: int) -> Process:
         return await self.site.processes.start(
-            f"{arm.server.title} on {host.name}",
+            f"{self.arm.server.title} on {host.name}",
             host,
-            self._programs[arm].arguments(self.site.new_folder("server"), _EVERY_ADDRESS, port),
+            self._program.arguments(self.site.new_folder("server"), _EVERY_ADDRESS, port),
             ready=lambda _: _is_listening(host, port, self._transport),
             limit_s=LISTEN_LIMIT_S,
             is_wrapper=True,
         )
 
     def port(self, arm: Arm, replica: int) -> int:
-        return self._ports[arm][replica % len(self._ports[arm])]
+        return self._ports[replica % len(self._ports)]
 
     async def admit(self, attempt: Attempt) -> Attempt:
         """Wait for an idle copy, or a trial's time would hold the losses of the one before it."""
-        idle = self._idle.get((attempt.arm, attempt.server))
+        idle = self._idle.get(attempt.server)
         if idle is None:
             return attempt
         self._taken[attempt.trial] = await idle.get()
@@ -113,30 +101,28 @@ class CommandServer(Server):
 
     def forget(self, attempt: Attempt) -> None:
         if attempt.trial in self._taken:
-            self._free_when_idle(attempt.arm, attempt.server, self._taken.pop(attempt.trial))
+            replica = self._taken.pop(attempt.trial)
+            self.site.processes.background(self._free_when_idle(attempt.server, replica))
 
-    def _free_when_idle(self, arm: Arm, host: Host, replica: int) -> None:
-        async def wait() -> None:
-            is_idle = _has_no_client if arm.spec.carries_any_data else _answers
-            if not await is_idle(host, self.port(arm, replica), _BUSY_LIMIT_S):
-                raise RunError(
-                    f"server_command on {host.name} has taken no new connection for"
-                    f" {_BUSY_LIMIT_S} s; it must end one that its client has closed"
-                )
-            self._idle[arm, host].put_nowait(replica)
-
-        self.site.processes.background(wait())
+    async def _free_when_idle(self, host: Host, replica: int) -> None:
+        is_idle = _has_no_client if self.arm.spec.carries_any_data else _answers
+        if not await is_idle(host, self._ports[replica], _BUSY_LIMIT_S):
+            raise RunError(
+                f"server_command on {host.name} has taken no new connection for"
+                f" {_BUSY_LIMIT_S} s; it must end one that its client has closed"
+            )
+        self._idle[host].put_nowait(replica)
 
     @asynccontextmanager
     async def alone(self, arm: Arm) -> AsyncIterator[tuple[Process, int]]:
         port = self.site.new_port()
-        process = await self._launch(arm, self.site.servers[0], port)
+        process = await self._launch(self.site.servers[0], port)
         async with self.site.until_done(process):
             yield process, port
 
     def note(self, arm: Arm) -> str | None:
-        ran = f"server_command ran {self._programs[arm].identity()}."
-        if (arm, self.site.servers[0]) not in self._idle:
+        ran = f"server_command ran {self._program.identity()}."
+        if not self._idle:
             return ran
         takes = "may take" if arm.spec.carries_any_data else "takes"
         return (

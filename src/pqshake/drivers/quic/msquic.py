@@ -3,93 +3,58 @@
 Each arm has processes of its own, because MsQuic has one group for a whole process.
 """
 
-import os
-from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import cast
 
-from pqshake.common.errors import RunError
-from pqshake.common.subprocesses import Command
 from pqshake.drivers import openssl
 from pqshake.drivers.base import Attempt, Outcome, Site
-from pqshake.drivers.client import NativeClient, forget, is_ready
+from pqshake.drivers.client import NativeClient, forget
 from pqshake.drivers.credentials import Credentials
-from pqshake.drivers.parts import Server
 from pqshake.drivers.proof import WireProof
+from pqshake.drivers.tls.listeners import Listener
+from pqshake.drivers.tls.native_server import NativeServer
 from pqshake.drivers.tls.timing_client import TimingClient
 from pqshake.model import algorithms
 from pqshake.model.arm import Arm
-from pqshake.pki.pem import write_private
 from pqshake.testbed.hosts import Host
 from pqshake.testbed.processes import Process
 
 _FIRST_LOOPBACK_PORT = 20_000
-_TICKET_KEY_BYTES = 64
 # MsQuic loops for ever on a flight beyond 32 KiB. The rest is room for the smaller messages.
 _LARGEST_FLIGHT_BYTES = 31_000
 
 
-class MsQuicServer(Server):
+class MsQuicServer(NativeServer):
     """Answers a size on one stream with that many bytes."""
+
+    serves_one_arm = True
 
     def __init__(self, site: Site, credentials: Mapping[Arm, Credentials]) -> None:
         super().__init__(site, credentials)
-        self._ticket_key = write_private(self.folder / "ticket.key", os.urandom(_TICKET_KEY_BYTES))
-        self._ports = {arm: [site.new_port() for _ in range(site.replicas)] for arm in credentials}
-        self._processes: dict[tuple[Arm, str, int], Process] = {}
+        self.processes: dict[tuple[Host, int], Process] = {}  # by port
 
     async def start(self) -> Mapping[Arm, str]:
-        return {arm: reason for arm in self.credentials if (reason := await self._start_arm(arm))}
-
-    async def _start_arm(self, arm: Arm) -> str | None:
-        certificates = self.credentials[arm].server.chain.stat().st_size * 3 // 4
-        key_share = algorithms.group(arm.group).ciphertext_bytes or 0
+        certificates = self.credentials[self.arm].server.chain.stat().st_size * 3 // 4
+        key_share = algorithms.group(self.arm.group).ciphertext_bytes or 0
         if certificates + key_share > _LARGEST_FLIGHT_BYTES:
-            return "MsQuic cannot send more than 32 KiB of key share and certificates"
-        try:
-            for host in self.site.servers:
-                for replica, port in enumerate(self._ports[arm]):
-                    self._processes[arm, host.name, replica] = await self._launch(arm, host, port)
-        except RunError as error:
-            if "cannot load the certificates" not in str(error):
-                raise
-            return "MsQuic refuses the certificate, or the key does not belong to it"
-        return None
+            return {self.arm: "MsQuic cannot send more than 32 KiB of key share and certificates"}
+        return await super().start()
 
-    async def _launch(self, arm: Arm, host: Host, port: int) -> Process:
-        held = self.credentials[arm]
-        command: Command = [
-            self.site.stack.tool("pqshake-msquic-server"),
-            *(["-t", str(self._ticket_key)] if arm.resumes else []),
-            *(["-e"] if arm.mode == "early-data" else []),
-            *(str(port), str(self.site.patience_s * 1000), held.server.chain, held.server.key),
-            *([held.server_trusts] if held.server_trusts else []),
-        ]
-        env = openssl.environment(self.site, arm, "server")
-        return await self.site.processes.start(
-            f"MsQuic on {host.name}", host, command, env, ready=is_ready, pipes=True
-        )
+    def program(self) -> tuple[Path, Mapping[str, str]]:
+        env = openssl.environment(self.site, self.arm, "server")
+        return self.site.stack.tool("pqshake-msquic-server"), env
 
-    def port(self, arm: Arm, replica: int) -> int:
-        return self._ports[arm][replica]
-
-    def forget(self, attempt: Attempt) -> None:
-        forget(self._processes[attempt.arm, attempt.server.name, attempt.replica], attempt)
-
-    @asynccontextmanager
-    async def alone(self, arm: Arm) -> AsyncIterator[tuple[Process, int]]:
-        host, port = self.site.servers[0], self.site.new_port()
-        usual = self._processes[key := (arm, host.name, 0)]
-        async with self.site.until_done(await self._launch(arm, host, port)) as process:
-            self._processes[key] = process  # so that it forgets its connections
-            yield process, port
-        self._processes[key] = usual
+    async def launch(self, host: Host, ports: Mapping[Listener, int]) -> Process:
+        [port] = ports.values()
+        self.processes[host, port] = await super().launch(host, ports)
+        return self.processes[host, port]
 
 
 class MsQuicClient(TimingClient):
-    """Takes its settings as arguments, and cannot tell which algorithms it used."""
+    """Has one profile, and cannot tell which algorithms it used."""
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
@@ -100,14 +65,10 @@ class MsQuicClient(TimingClient):
         return arm
 
     async def launch(self, host: Host, arms: Sequence[Arm], keylog: Path | None) -> NativeClient:
-        [arm], held = arms, self.credentials[arms[0]]
-        command: Command = [
-            self.site.stack.tool("pqshake-msquic-client"),
-            *(str(self.site.patience_s * 1000), held.host_name, held.client_trusts),
-            *((held.client.chain, held.client.key) if held.client else ()),
-        ]
-        env = openssl.environment(self.site, arm, "client")
-        return await NativeClient.start(self.site, host, command, env)
+        [arm], site, program = arms, self.site, "pqshake-msquic-client"
+        profile = openssl.profile(arm, self.credentials[arm]) | {"timeout_s": site.patience_s}
+        env = openssl.environment(site, arm, "client")
+        return await openssl.start_client(site, host, program, "oqs", {"": profile}, env)
 
     def request(self, attempt: Attempt) -> dict[str, object]:
         arm = attempt.arm
@@ -128,14 +89,18 @@ class MsQuicClient(TimingClient):
         return self.outcome(attempt.arm, answer)
 
     async def release(self, attempt: Attempt) -> None:
-        self.servers[attempt.arm].forget(attempt)
+        self._forget(attempt, self.port(attempt.arm, attempt.replica))
+
+    def _forget(self, attempt: Attempt, port: int) -> None:
+        server = cast(MsQuicServer, self.servers[attempt.arm])
+        forget(server.processes[attempt.server, port], attempt)
 
     async def ask_inside(
         self, client: NativeClient, attempt: Attempt, port: int, **options: object
     ) -> dict[str, str]:
         attempt = replace(attempt, source_port=next(self._loopback_ports))
         answer = await client.run(attempt, port, **self.request(attempt), **options)
-        await self.release(attempt)
+        self._forget(attempt, port)
         return answer
 
     def notes(self) -> list[str]:

@@ -39,33 +39,30 @@ def options_of(**values: object) -> list[str]:
 class SshServer(Server):
     """sshd with one key exchange and one host key."""
 
-    serves_sizes = False
+    serves_sizes, serves_one_arm = False, True
 
     def __init__(self, site: Site, credentials: Mapping[Arm, Credentials]) -> None:
         super().__init__(site, credentials)
-        self._sshd = openssh.ensure().sshd
-        self._ports = {arm: site.new_port() for arm in credentials}
-        self._standbys: dict[tuple[Arm, Host], tuple[Process, Path]] = {}
+        self._port = site.new_port()
+        self._standbys: dict[Host, tuple[Process, Path]] = {}
         self._requests: dict[int, asyncio.StreamWriter] = {}  # of each trial under way
 
     async def start(self) -> Mapping[Arm, str]:
         # The user's shell fails, so a trial that started it would too.
         account = f":*:{_USER_ID}:{_USER_ID}::{self.folder}:{shutil.which('false')}\n"
         (self.folder / "passwd").write_text("".join(user + account for user in USERS))
-        for arm in self.credentials:
-            for host in self.site.servers:
-                self._standbys[arm, host] = await self._start_standby(arm, host)
+        self._standbys = {host: await self._start_standby(host) for host in self.site.servers}
         return {}
 
-    async def _start_standby(self, arm: Arm, host: Host) -> tuple[Process, Path]:
+    async def _start_standby(self, host: Host) -> tuple[Process, Path]:
         site, folder = self.site, self.site.new_folder("sshd")
         control = folder / "control"
-        standby = [str(site.stack.tool("pqshake-standby")), str(control), *self._command(arm)]
+        standby = [str(site.stack.tool("pqshake-standby")), str(control), *self._command(self.arm)]
         command = shlex.join(["sh", "-c", _AS_USER, str(self.folder / "passwd"), *standby])
         process = await site.processes.start(
             f"sshd on {host.name}",
             host,
-            UserProgram.ours(site, command).arguments(folder, "0.0.0.0", self._ports[arm]),
+            UserProgram.ours(site, command).arguments(folder, "0.0.0.0", self._port),
             ready=lambda started: "listening" in started.last_words(),
             is_wrapper=True,
         )
@@ -87,19 +84,19 @@ class SshServer(Server):
             LogLevel="ERROR",
             LoginGraceTime=0,  # only the trial's deadline may end it
         )
-        return [str(self._sshd), "-i", "-e", "-f", "/dev/null", *options]
+        return [str(openssh.ensure().sshd), "-i", "-e", "-f", "/dev/null", *options]
 
     def port(self, arm: Arm, replica: int) -> int:
-        return self._ports[arm]
+        return self._port
 
     async def admit(self, attempt: Attempt) -> Attempt:
         """Start the trial's sshd, and wait until it has written its version and is idle."""
-        process, control = self._standbys[attempt.arm, attempt.server]
+        process, control = self._standbys[attempt.server]
         with suppress(OSError):  # which a timeout is too
             async with asyncio.timeout(_START_LIMIT_S):
                 answers, request = await asyncio.open_unix_connection(control)
                 self._requests[attempt.trial] = request
-                request.write(f"{attempt.destination} {self._ports[attempt.arm]}\n".encode())
+                request.write(f"{attempt.destination} {self._port}\n".encode())
                 if await answers.readline() == b"ready\n":
                     return attempt
         await self.site.processes.confirm_health()

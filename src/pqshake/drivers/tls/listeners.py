@@ -1,5 +1,6 @@
 """Servers whose processes each listen on many ports: one for every kind of arm."""
 
+import os
 import resource
 from abc import abstractmethod
 from collections import defaultdict
@@ -16,11 +17,13 @@ from pqshake.drivers.parts import Server
 from pqshake.model import algorithms, programs
 from pqshake.model.arm import Arm
 from pqshake.pki.authority import Identity
+from pqshake.pki.pem import write_private
 from pqshake.testbed.hosts import Host
 from pqshake.testbed.processes import Process
 
 # Each listener of each replica takes a port, memory and start-up time.
 _LISTENERS_WITH_REPLICAS = 2000
+_TICKET_KEY_BYTES = 80  # nginx's size; the others take what they need
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class ListeningServer(Server):
         # The processes inherit this; a single nginx does not apply `worker_rlimit_nofile`.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        self.ticket_key = write_private(self.folder / "ticket.key", os.urandom(_TICKET_KEY_BYTES))
         self._listeners = {arm: Listener.of(arm, held) for arm, held in credentials.items()}
         distinct = dict.fromkeys(self._listeners.values())
         replicas = min(site.replicas, max(1, _LISTENERS_WITH_REPLICAS // len(distinct)))

@@ -15,13 +15,11 @@ from pqshake.drivers.credentials import Credentials
 from pqshake.drivers.tls.listeners import Listener, ListeningServer
 from pqshake.drivers.tls.nginx_config import ERROR_PAGES, NginxConfig
 from pqshake.model.arm import Arm
-from pqshake.pki.pem import write_private
 from pqshake.testbed.hosts import Host
 from pqshake.testbed.processes import Process
 
 _CONNECTIONS = 8192
 _CONNECTIONS_ALONE = 64
-_TICKET_KEY_BYTES = 80
 _LOG_BYTES = 1 << 20
 
 
@@ -30,7 +28,7 @@ class Nginx(ListeningServer):
 
     def __init__(self, site: Site, credentials: Mapping[Arm, Credentials]) -> None:
         super().__init__(site, credentials)
-        spec = self.first_arm.spec
+        spec = self.arm.spec
         self._settings = NginxConfig(
             self.folder, site.patience_s, _CONNECTIONS, spec.transport == "udp", spec.is_http2
         )
@@ -51,7 +49,7 @@ class Nginx(ListeningServer):
     async def launch(self, host: Host, ports: Mapping[Listener, int]) -> Process:
         """Start an nginx that is no proxy, and has little memory set aside for connections."""
         config = replace(self._settings, connections=_CONNECTIONS_ALONE).server(host, ports, None)
-        return await self._run(host, self.first_arm.server_stack, config)
+        return await self._run(host, self.arm.server_stack, config)
 
     def forget(self, attempt: Attempt) -> None:
         """The user's directives may log every connection, and the logs are in memory."""
@@ -67,7 +65,6 @@ class Nginx(ListeningServer):
                 file.truncate(size)
         for status, text in ERROR_PAGES.items():
             (folder / "www/errors" / str(status)).write_text(text)
-        write_private(folder / "ticket.key", os.urandom(_TICKET_KEY_BYTES))
 
     async def _start_accepted(self, listeners: Sequence[Listener]) -> dict[Listener, str]:
         """Start the listeners, leaving out any that would take nginx down."""
@@ -84,7 +81,7 @@ class Nginx(ListeningServer):
 
     async def _start_replicas(self, listeners: Sequence[Listener]) -> None:
         starts = [
-            self._run(host, self.first_arm.server_stack, self._config(host, listeners, replica))
+            self._run(host, self.arm.server_stack, self._config(host, listeners, replica))
             for host in self.site.servers
             for replica in range(len(self.ports))
         ]
@@ -97,7 +94,7 @@ class Nginx(ListeningServer):
 
     async def _find_refused(self, listeners: Sequence[Listener]) -> dict[Listener, str]:
         """Bisect, because nginx stops at its first error and seldom says which block it was in."""
-        host, stack = self.site.servers[0], self.first_arm.server_stack
+        host, stack = self.site.servers[0], self.arm.server_stack
         command, _ = self._command(stack, self._config(host, listeners, 0))
         try:
             await output_of(host.enter([*command, "-t", "-q"]), self.site.stack.env(stack))

@@ -1,13 +1,13 @@
-#include "common/tap.h"
+#include "command/tap.h"
 
 #include "common/buffer.h"
 #include "common/clock.h"
 
 #include <errno.h>
+#include <linux/filter.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
-#include <netinet/in.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@ int tap_open(const char *interface)
     struct sockaddr_ll where = {.sll_family = AF_PACKET,
                                 .sll_protocol = htons(ETH_P_ALL),
                                 .sll_ifindex = (int)if_nametoindex(interface)};
-    int tap = socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), on = 1;
+    int tap = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), on = 1;
     if (tap < 0)
         return -1;
     enlarge_receive_buffer(tap);
@@ -38,7 +38,7 @@ static bool none_dropped(int tap)
     return !getsockopt(tap, SOL_PACKET, PACKET_STATISTICS, &counts, &size) && !counts.tp_drops;
 }
 
-bool tap_filter(int tap, struct sock_filter *code, size_t instructions)
+static bool set_filter(int tap, struct sock_filter *code, size_t instructions)
 {
     struct sock_fprog filter = {(unsigned short)instructions, code};
     if (setsockopt(tap, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter))
@@ -49,9 +49,33 @@ bool tap_filter(int tap, struct sock_filter *code, size_t instructions)
     return true;
 }
 
+/* Keeps the frames that have either of two words, each at its offset. */
+static bool keep_either(int tap, uint32_t one_at, uint32_t one, uint32_t other_at, uint32_t other)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, one_at),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, one, 2, 0),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, other_at),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, other, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, UINT16_MAX),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+    };
+    return set_filter(tap, code, sizeof code / sizeof *code);
+}
+
+bool tap_watch(int tap, struct sockaddr_in client, struct sockaddr_in server)
+{
+    /* No packet in the testbed has IP options. */
+    enum { SOURCE_AT = ETH_HLEN + 12, DESTINATION_AT = ETH_HLEN + 16, PORTS_AT = ETH_HLEN + 20 };
+    uint32_t address = ntohl(server.sin_addr.s_addr);
+    uint32_t own = ntohs(client.sin_port), other = ntohs(server.sin_port);
+    return own ? keep_either(tap, PORTS_AT, own << 16 | other, PORTS_AT, other << 16 | own)
+               : keep_either(tap, SOURCE_AT, address, DESTINATION_AT, address);
+}
+
 bool tap_pause(int tap)
 {
-    return tap_filter(tap, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0), 1);
+    return set_filter(tap, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0), 1);
 }
 
 bool tap_drain(int tap, void (*observe)(void *context, const struct tapped_packet *packet),

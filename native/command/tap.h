@@ -1,7 +1,7 @@
-/* The IP packets at an interface, with the kernel's timestamps, for timing a program from outside. */
+/* The frames at an interface, with the kernel's timestamps, for timing a program from outside. */
 #pragma once
 
-#include <linux/filter.h>
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -9,15 +9,16 @@
 struct tapped_packet {
     int64_t time_ns; /* of CLOCK_MONOTONIC */
     bool outgoing;
-    const uint8_t *data; /* from the IP header on, as much as the filter keeps */
+    const uint8_t *data; /* from the Ethernet header on */
     size_t length;
 };
 
 /* Returns a socket that sees nothing yet, or -1. Keep it: closing one takes many milliseconds. */
 int tap_open(const char *interface);
 
-/* Forgets what was seen, and sees what this filter keeps from now on. */
-bool tap_filter(int tap, struct sock_filter *code, size_t instructions);
+/* Forgets what was seen. From now on it sees the packets between these two ports, or those to and
+ * from the server's address if the client has no port yet. */
+bool tap_watch(int tap, struct sockaddr_in client, struct sockaddr_in server);
 
 /* Sees nothing from now on. */
 bool tap_pause(int tap);
