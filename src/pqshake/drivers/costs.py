@@ -13,6 +13,7 @@ from pqshake.drivers.base import Attempt, CpuTimes, Outcome, Site, classify
 from pqshake.drivers.primitives import primitives
 from pqshake.model import algorithms, stacks
 from pqshake.model.arm import Arm
+from pqshake.testbed.processes import pin_threads
 
 LOOPBACK = "127.0.0.1"
 
@@ -84,11 +85,8 @@ async def turns(pair: Pair) -> AsyncIterator[CpuTimes]:
 
     Both sides get the same core. On two, each would be slower while the other ran.
     """
-    core = {max(os.sched_getaffinity(0))}
     await pair.connect()  # it pays for lazy set-up
-    for pid in (pair.client_pid, *pair.server_pids):
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            os.sched_setaffinity(int(thread.name), core)
+    pin_threads([pair.client_pid, *pair.server_pids], {max(os.sched_getaffinity(0))})
     while spent := await _spend(pair, _CONNECTIONS_A_TURN):
         yield CpuTimes(*map(statistics.mean, zip(*spent, strict=True)))
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -193,3 +193,15 @@ class Supervisor:
         for watcher in self._watchers.values():
             watcher.cancel()
         await asyncio.gather(*(self.stop(process) for process in list(self._watchers)))
+
+
+def threads(pids: Iterable[int]) -> list[int]:
+    """Return the ids of these processes' threads, any of which may end at any time."""
+    return [int(task.name) for pid in pids for task in Path(f"/proc/{pid}/task").glob("*")]
+
+
+def pin_threads(pids: Iterable[int], cores: Collection[int]) -> None:
+    """Keep these processes on some cores. What they start later stays there too."""
+    for thread in threads(pids):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, cores)

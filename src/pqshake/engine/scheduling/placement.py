@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from pqshake.testbed.bed import Testbed
+from pqshake.testbed.processes import pin_threads, threads
 
 # Two for the emulator and the switch, and two for each end, so that a sleeper that wakes need not
 # wait for the trial under way. With fewer, the kernel does better by moving work to an idle core.
@@ -39,16 +39,10 @@ def share_out(cores: Iterable[int], *, ramp: bool) -> dict[str, list[int]]:
 
 
 def pin(bed: Testbed, shares: Mapping[str, Sequence[int]]) -> None:
-    """Keep every thread of the parties on their cores. What they start later stays there too."""
+    """Keep every thread of the parties on their cores."""
     pids = parties(bed)
     for who, cores in shares.items():
-        for thread in _threads(pids[who]):
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(thread, cores)
-
-
-def _threads(pids: Iterable[int]) -> list[int]:
-    return [int(task.name) for pid in pids for task in Path(f"/proc/{pid}/task").glob("*")]
+        pin_threads(pids[who], cores)
 
 
 @contextmanager
@@ -60,7 +54,7 @@ def realtime_ends(bed: Testbed) -> Iterator[None]:
 
     def schedule(policy: int, priority: int) -> None:
         pids = parties(bed)
-        for thread in _threads(pids["client"] + pids["server"]):
+        for thread in threads(pids["client"] + pids["server"]):
             with suppress(ProcessLookupError):
                 os.sched_setscheduler(thread, policy, os.sched_param(priority))
 
