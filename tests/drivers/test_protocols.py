@@ -311,6 +311,7 @@ Algorithm.tls_name = lambda self, stack="oqs": right_name(self, stack).replace("
 async def credentials(self, arm):
     held = await right_credentials(self, arm)
     wrong = {"x448": {"host_name": "other.test"}, "mlkem512": {"server_trusts": held.server.root}}
+    wrong["secp384r1"] = {"server": replace(held.server, key=held.client.key)}
     return replace(held, **wrong.get(arm.group, {}))
 
 Pki._credentials = credentials
@@ -319,7 +320,7 @@ SABOTAGED = """
 samples = 1
 protocol = ["quic", "openvpn"]
 auth = "mutual"
-group = ["x25519", "mlkem768", "x448", "mlkem512"]
+group = ["x25519", "mlkem768", "x448", "mlkem512", "secp384r1"]
 """
 
 
@@ -337,8 +338,9 @@ def sabotaged(tmp_path_factory):
         ("mlkem768", "the group was x25519, not mlkem768"),
         ("x448", "hostname mismatch"),
         ("mlkem512", "TLS alert"),
+        ("secp384r1", "MsQuic cannot use its certificate"),
     ],
-    ids=["a silent fallback", "another host name", "an untrusted client"],
+    ids=["a silent fallback", "another host name", "an untrusted client", "another key"],
 )
 def test_msquic_is_not_timed_when_it_would_let_a_mistake_pass(sabotaged, group, reason):
     assert [row["status"] for row in sabotaged.rows(protocol="quic", group="x25519")] == ["ok"]
