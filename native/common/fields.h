@@ -1,6 +1,5 @@
 /* Control messages: one line each, a verb and then key=value fields, separated by tabs. */
-#ifndef PQSHAKE_FIELDS_H
-#define PQSHAKE_FIELDS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,6 +17,10 @@ struct fields {
 /* Splits `line` in place; it must outlive `fields`. False if it is no message. */
 bool fields_parse(struct fields *fields, char *line);
 
+/* Hands `take` each message of the file that is a program's only argument. Their texts are kept for
+ * good. If that fails, or `take` does and sets errno, the program ends with a message. */
+void fields_read_argument(int argc, char **argv, bool (*take)(const struct fields *message));
+
 /* NULL if the key is absent. */
 const char *fields_text(const struct fields *fields, const char *key);
 
@@ -30,5 +33,3 @@ bool fields_integer(const struct fields *fields, const char *key, int64_t min, i
 
 /* False if the key is absent, or its value is no number from 0 to 1. */
 bool fields_probability(const struct fields *fields, const char *key, double *value);
-
-#endif

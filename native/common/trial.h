@@ -7,8 +7,7 @@
  *
  * Times are readings of CLOCK_MONOTONIC. `drivers/client.py` is the other end.
  */
-#ifndef PQSHAKE_TRIAL_H
-#define PQSHAKE_TRIAL_H
+#pragma once
 
 #include "common/clock.h"
 #include "common/fields.h"
@@ -43,6 +42,10 @@ struct client {
 /* Prints "ready", and serves trials until standard input ends. Returns the exit status. */
 int serve_trials(const struct client *client);
 
+/* False unless the two fields hold an IPv4 address and a port. */
+bool read_address(const struct fields *request, const char *host_key, const char *port_key,
+                  struct sockaddr_in *address);
+
 /* Starts a thread with room for any algorithm. */
 bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
@@ -75,5 +78,3 @@ void trial_report(struct trial *trial, const char *key, const char *format, ...)
 
 /* Writes the trial's line. serve_trials does that with the verb `done`. */
 void trial_answer(const struct trial *trial, const char *verb);
-
-#endif

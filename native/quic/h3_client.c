@@ -6,6 +6,7 @@
  */
 #include "common/buffer.h"
 #include "common/page.h"
+#include "common/reader.h"
 #include "quic/http3.h"
 #include "tls/handshake.h"
 
@@ -14,7 +15,6 @@
 #include <openssl/err.h>
 #include <openssl/quic.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -23,8 +23,6 @@
 #define PATIENCE_MS 60000
 #define INITIAL_DATAGRAM_BYTES 1200
 #define OPENSSL_INITIAL_RTT_MS 333
-
-enum { FORM_AND_TYPE = 0xb0, LONG_HEADER_INITIAL = 0x80 };
 
 struct stream {
     SSL *ssl; /* NULL once it has ended */
@@ -78,7 +76,7 @@ static long pad_initial(BIO *socket, int operation, const char *details, size_t 
     const BIO_MMSG_CB_ARGS *batch = (const BIO_MMSG_CB_ARGS *)details;
     for (size_t i = 0; i < batch->num_msg; i++) {
         BIO_MSG *message = (BIO_MSG *)((char *)batch->msg + i * batch->stride);
-        bool is_initial = (*(uint8_t *)message->data & FORM_AND_TYPE) == LONG_HEADER_INITIAL;
+        bool is_initial = (*(uint8_t *)message->data & QUIC_FORM_AND_TYPE) == QUIC_INITIAL;
         if (is_initial && message->data_len < sizeof padded) {
             memset(padded, 0, sizeof padded);
             message->data = memcpy(padded, message->data, message->data_len);
@@ -336,11 +334,5 @@ static void run(struct trial *trial)
 
 int main(int argc, char **argv)
 {
-    if (argc != 2) {
-        fputs("usage: pqshake-h3-client PROFILES\n", stderr);
-        return 2;
-    }
-    if (!profiles_load(argv[1], OSSL_QUIC_client_method()))
-        return 1;
-    return serve_trials(&(struct client){.prepare_thread = profile_prepare_thread, .run = run});
+    return serve_profiles(argc, argv, OSSL_QUIC_client_method(), run);
 }

@@ -8,8 +8,7 @@
  *
  * A trial picks one with `profile=NAME`. `drivers/openssl.py` writes the file.
  */
-#ifndef PQSHAKE_PROFILE_H
-#define PQSHAKE_PROFILE_H
+#pragma once
 
 #include "common/trial.h"
 
@@ -30,8 +29,8 @@ struct profile {
     struct profile *next;
 };
 
-/* Reads the file. False, with a message on standard error, if it is unreadable or malformed. */
-bool profiles_load(const char *path, const SSL_METHOD *method);
+/* The `main` of a client whose argument is that file. */
+int serve_profiles(int argc, char **argv, const SSL_METHOD *method, void (*run)(struct trial *));
 
 /* The trial's profile. NULL, with the trial ended, if it has none that works. */
 const struct profile *profile_of(struct trial *trial);
@@ -41,5 +40,3 @@ void profile_prepare_thread(void);
 
 /* Empties the thread's OpenSSL error queue into one line. False if it was empty. */
 bool openssl_errors(char *text, size_t size);
-
-#endif

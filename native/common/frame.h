@@ -1,6 +1,5 @@
-/* The little that the link needs to know about a frame. */
-#ifndef PQSHAKE_FRAME_H
-#define PQSHAKE_FRAME_H
+/* The little that the link and the tap need to know about an Ethernet frame. */
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -14,7 +13,7 @@ struct frame_facts {
     uint16_t ip_length, transport_offset, payload_offset;
     bool dont_fragment, more_fragments, later_fragment;
     bool from_router; /* a link's ICMP error; its ends are then those of an answer to what it quotes */
-    bool tcp, syn, reset, fin;
+    bool tcp, syn, ack, reset, fin;
     uint32_t sequence, acknowledged;
     uint16_t payload;   /* bytes after the TCP or UDP header */
     uint8_t first_byte; /* of the payload: QUIC and OpenVPN keep their packet type there */
@@ -29,5 +28,3 @@ static inline bool frame_is_fragment(const struct frame_facts *facts)
 
 /* The address from which the links send ICMP to a host: x.y.255.254, which no host has. */
 uint32_t frame_router_of(uint32_t address);
-
-#endif
