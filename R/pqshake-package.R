@@ -15,6 +15,7 @@
 #' @param of What to draw. Operations are of `"group"` or `"signature"`, and loss curves of
 #'   `"times"` or `"shares"`. The stacks' matrix is of `"time"`, `"bytes"`, `"segments"`,
 #'   `"round_trips"`, `"tail"` or `"stalls"`.
+#' @param layers,causes,curves,costs What the [numbers] returned.
 #' @param statistics Names from `analysis$statistics`.
 #' @param scope `"cell"` for each network by itself, or `"mix"` for all users together.
 #' @param most_lines,width The most lines that a figure should have, and its width in inches.
@@ -30,6 +31,7 @@ NULL
 #' The report's tables
 #'
 #' @inheritParams figures
+#' @param spread The shares of the variance.
 #' @return A list, or `NULL` if the table does not apply to these results. `data` has the numbers,
 #'   `shown` has the text for the page, and the first `labels` columns of `shown` name a row.
 #' @seealso [show_table()], which puts a table on the page and saves its files.
@@ -38,6 +40,16 @@ NULL
 #' table_verdict(analysis)$shown
 #' table_paper(analysis)$data
 #' @name tables
+NULL
+
+#' The numbers behind some figures and tables
+#'
+#' @inheritParams figures
+#' @return A tibble that joins `analysis$cells` on `cell`. It is empty or `NULL` if the results lack
+#'   what it needs.
+#' @examples
+#' layer_statistics(analyse(read_results(example_results())))
+#' @name numbers
 NULL
 
 #' What a template puts on the page

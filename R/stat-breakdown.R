@@ -8,7 +8,8 @@ layer_names <- function(analysis) {
 
 layer_percentiles <- c(p50_ms = 0.5, p90_ms = 0.9, p95_ms = 0.95, p99_ms = 0.99)
 
-# Each layer of the successful trials, and its size against the baseline's.
+#' @describeIn numbers Each layer of the successful trials, and its size against the baseline's.
+#' @export
 layer_statistics <- function(analysis) {
   remembered(analysis$cache, "layers", side_by_side(analysis, summarise_layers))
 }
@@ -59,7 +60,9 @@ summarise_overhead <- function(analysis) {
   tibble(cell, as_tibble(shares))[which(baseline != seq_along(cell)), ]
 }
 
-# How many of a cell's trials each cause delayed, and how many of those at or beyond its p95.
+#' @describeIn numbers How many of a cell's trials each cause delayed, and how many of those at or
+#' beyond its p95.
+#' @export
 summarise_causes <- function(analysis) {
   if (!has_values(analysis$trials, "cause")) {
     return(NULL)

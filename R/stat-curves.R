@@ -84,13 +84,15 @@ link_names <- function(analysis, cell) {
   in_order(describe(cells, if (named) intersect(c("run", "preset"), columns) else columns))
 }
 
-# Each statistic at many rates of independent loss, in `at_loss_pct`. Here and in packet_costs(), a
-# `cell` stands for an arm on a link, whatever the loss.
+#' @describeIn numbers Each statistic at many rates of independent loss, in `at_loss_pct`. Here and
+#' in `packet_costs()`, a `cell` stands for an arm on a link, whatever the loss.
+#' @export
 loss_curves <- function(analysis) {
   remembered(analysis$cache, "curves", bind_rows(map(packet_series(analysis), curve_of, analysis)))
 }
 
-# The time that the loss of each packet adds to the median, if no other is lost.
+#' @describeIn numbers What the loss of each packet adds to the median, if no other is lost.
+#' @export
 packet_costs <- function(analysis) {
   remembered(analysis$cache, "packet costs", {
     alone <- bind_rows(map(packet_series(analysis), single_losses, analysis))

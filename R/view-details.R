@@ -91,8 +91,7 @@ stacked_bars <- function(analysis, data, title, free = FALSE) {
 #' @describeIn figures The mean of each layer over the successful trials. Means add up; percentiles
 #' would not.
 #' @export
-plot_layers <- function(analysis) {
-  layers <- layer_statistics(analysis)
+plot_layers <- function(analysis, layers = layer_statistics(analysis)) {
   if (is.null(layers)) {
     return(NULL)
   }
@@ -105,8 +104,7 @@ plot_layers <- function(analysis) {
 
 #' @describeIn figures What delayed the slowest 5% of each cell's trials.
 #' @export
-plot_causes <- function(analysis) {
-  causes <- summarise_causes(analysis)
+plot_causes <- function(analysis, causes = summarise_causes(analysis)) {
   if (!is.null(causes)) causes <- filter(causes, tail_pct > 0, analysis$summary$timed[cell] >= 20)
   if (all(causes$cause == "unknown")) {
     return(NULL)

@@ -71,8 +71,7 @@ spread_sources <- c(
 
 #' @describeIn tables How much of the spread between cells is the algorithm's, and the stacks'.
 #' @export
-table_stack_spread <- function(analysis) {
-  spread <- stack_spread(analysis)
+table_stack_spread <- function(analysis, spread = stack_spread(analysis)) {
   shares <- map(spread[paste0(names(spread_sources), "_pct")], format_pct)
   cell_table(
     analysis, spread,

@@ -174,11 +174,11 @@ table_speedups <- function(analysis) {
 
 #' @describeIn tables The percentiles of each layer of a connection.
 #' @export
-table_layers <- function(analysis) {
+table_layers <- function(analysis, layers = layer_statistics(analysis)) {
   titles <- c(layer_names(analysis), total_ms = "End to end")
   versus <- \(x, cell) ifelse(analysis$cells$baseline[cell] == cell, no_value, x)
   cell_table(
-    analysis, layer_statistics(analysis),
+    analysis, layers,
     Layer = unname(titles[layer]), `Mean (ms)` = format_number(mean_ms),
     `p50 (ms)` = format_number(p50_ms), `p90 (ms)` = format_number(p90_ms),
     `p95 (ms)` = format_number(p95_ms), `p99 (ms)` = format_number(p99_ms),
@@ -200,9 +200,9 @@ table_overhead <- function(analysis) {
 
 #' @describeIn tables The delayed trials, by cause.
 #' @export
-table_causes <- function(analysis) {
+table_causes <- function(analysis, causes = summarise_causes(analysis)) {
   cell_table(
-    analysis, summarise_causes(analysis),
+    analysis, causes,
     Cause = cause, Trials = format_count(trials), `Of all trials` = format_pct(trials_pct),
     `Of those from p95 on` = format_pct(tail_pct),
     `Their median (ms)` = format_time(median_ms, analysis$cells$deadline_ms[cell]), labels = 1

@@ -74,16 +74,16 @@ link_table <- function(analysis, data, ...) {
 
 #' @describeIn tables The numbers of `plot_loss_curves()`.
 #' @export
-table_loss_curves <- function(analysis) {
-  data <- loss_curves(analysis)
-  link_table(analysis, data, Loss = format_share(at_loss_pct), !!!shown_statistics(analysis, data))
+table_loss_curves <- function(analysis, curves = loss_curves(analysis)) {
+  shown <- shown_statistics(analysis, curves)
+  link_table(analysis, curves, Loss = format_share(at_loss_pct), !!!shown)
 }
 
 #' @describeIn tables The numbers of `plot_packet_costs()`.
 #' @export
-table_packet_costs <- function(analysis) {
+table_packet_costs <- function(analysis, costs = packet_costs(analysis)) {
   link_table(
-    analysis, packet_costs(analysis),
+    analysis, costs,
     Packet = paste(direction, packet), `Added (ms)` = format_added(added_ms),
     Trials = format_count(trials)
   )
@@ -112,9 +112,9 @@ by_statistic <- function(data, statistics) {
 
 #' @describeIn figures Each statistic against the rate of independent loss.
 #' @export
-plot_loss_curves <- function(analysis, of = "times") {
+plot_loss_curves <- function(analysis, of = "times", curves = loss_curves(analysis)) {
   statistics <- filter(time_statistics(analysis), (kind == "share") == (of == "shares"))
-  lines <- if (nrow(loss_curves(analysis)) > 0) by_statistic(loss_curves(analysis), statistics)
+  lines <- if (nrow(curves) > 0) by_statistic(curves, statistics)
   if (NROW(lines) == 0) {
     return(NULL)
   }
@@ -149,8 +149,7 @@ plot_loss_curves <- function(analysis, of = "times") {
 
 #' @describeIn figures A map of what the loss of each packet costs.
 #' @export
-plot_packet_costs <- function(analysis) {
-  costs <- packet_costs(analysis)
+plot_packet_costs <- function(analysis, costs = packet_costs(analysis)) {
   if (is.null(costs)) {
     return(NULL)
   }

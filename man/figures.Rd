@@ -30,9 +30,9 @@
 \usage{
 plot_distributions(analysis)
 
-plot_layers(analysis)
+plot_layers(analysis, layers = layer_statistics(analysis))
 
-plot_causes(analysis)
+plot_causes(analysis, causes = summarise_causes(analysis))
 
 plot_traffic(analysis)
 
@@ -66,9 +66,9 @@ plot_waterfall(analysis, width = figure_width)
 
 plot_stack_matrix(analysis, of = "time")
 
-plot_loss_curves(analysis, of = "times")
+plot_loss_curves(analysis, of = "times", curves = loss_curves(analysis))
 
-plot_packet_costs(analysis)
+plot_packet_costs(analysis, costs = packet_costs(analysis))
 
 plot_parts(analysis)
 
@@ -78,6 +78,8 @@ plot_users(analysis)
 }
 \arguments{
 \item{analysis}{What \code{\link[=analyse]{analyse()}} returned.}
+
+\item{layers, causes, curves, costs}{What the \link{numbers} returned.}
 
 \item{statistics}{Names from \code{analysis$statistics}.}
 

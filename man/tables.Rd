@@ -87,7 +87,7 @@ table_bill(analysis)
 
 table_options(analysis)
 
-table_stack_spread(analysis)
+table_stack_spread(analysis, spread = stack_spread(analysis))
 
 table_stack_matrix(analysis)
 
@@ -105,11 +105,11 @@ table_mean_differences(analysis)
 
 table_speedups(analysis)
 
-table_layers(analysis)
+table_layers(analysis, layers = layer_statistics(analysis))
 
 table_overhead(analysis)
 
-table_causes(analysis)
+table_causes(analysis, causes = summarise_causes(analysis))
 
 table_clients(analysis)
 
@@ -133,9 +133,9 @@ table_steps(analysis)
 
 table_predictions(analysis)
 
-table_loss_curves(analysis)
+table_loss_curves(analysis, curves = loss_curves(analysis))
 
-table_packet_costs(analysis)
+table_packet_costs(analysis, costs = packet_costs(analysis))
 
 table_mix(analysis)
 
@@ -165,6 +165,10 @@ table_stack(analysis)
 }
 \arguments{
 \item{analysis}{What \code{\link[=analyse]{analyse()}} returned.}
+
+\item{spread}{The shares of the variance.}
+
+\item{layers, causes, curves, costs}{What the \link{numbers} returned.}
 }
 \value{
 A list, or \code{NULL} if the table does not apply to these results. \code{data} has the numbers,

@@ -4,7 +4,7 @@ import math
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -160,10 +160,15 @@ class Driver(ABC):
         """Return an arm's sizes, CPU time and memory. Called right after its warm-up, alone."""
         return classify(arm)
 
-    async def cpu_turns(self, arm: Arm) -> AsyncGenerator[CpuTimes]:
-        """Yield the times of a few connections between new processes, once or for many turns."""
-        found = await self.costs(arm)
-        yield CpuTimes(*(cast(float | None, found.get(end)) for end in CpuTimes._fields))
+    @asynccontextmanager
+    async def cpu_turns(self, arm: Arm) -> AsyncIterator[AsyncIterator[CpuTimes]]:
+        """Start new processes, and give the times of a few connections for one turn or many."""
+
+        async def once() -> AsyncIterator[CpuTimes]:
+            found = await self.costs(arm)
+            yield CpuTimes(*(cast(float | None, found.get(end)) for end in CpuTimes._fields))
+
+        yield once()
 
 
 def classify(arm: Arm) -> dict[str, object]:

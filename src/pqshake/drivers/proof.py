@@ -16,7 +16,7 @@ from pqshake.drivers.client import outcome_of
 from pqshake.model import algorithms, ciphers
 from pqshake.model.arm import Arm
 from pqshake.model.arm_keys import COMPRESSIONS
-from pqshake.pcap import Connection, Handshake, read_capture
+from pqshake.pcap import Handshake, Observation, read_capture
 
 _SIZES = (
     *("hello_bytes", "key_share_bytes", "server_key_share_bytes"),
@@ -30,7 +30,7 @@ class WireProof:
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self.first: dict[Arm, Connection] = {}
+        self.first: dict[Arm, Observation] = {}
 
     async def watch(
         self, attempt: Attempt, connect: Awaitable[dict[str, str]], keylog: Path | None = None

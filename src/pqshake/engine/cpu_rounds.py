@@ -1,7 +1,8 @@
 """The CPU time of each arm's two ends, in rounds so that differences have an interval."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack
 from random import Random
 from statistics import mean
 
@@ -28,10 +29,8 @@ async def _round(drivers: Mapping[Arm, Driver], random: Random) -> dict[Arm, lis
     """The arms take short turns in a shuffled order, so that the machine's drift falls on all."""
     found: dict[Arm, list[CpuTimes]] = {arm: [] for arm in drivers}
     async with AsyncExitStack() as running:
-        turns = {
-            arm: await running.enter_async_context(aclosing(driver.cpu_turns(arm)))
-            for arm, driver in drivers.items()
-        }
+        starts = (running.enter_async_context(each.cpu_turns(arm)) for arm, each in drivers.items())
+        turns = dict(zip(drivers, await asyncio.gather(*starts), strict=True))
         for _ in range(_TURNS):
             for arm in random.sample(list(turns), len(turns)):
                 if times := await anext(turns[arm], None):

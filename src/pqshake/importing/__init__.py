@@ -18,6 +18,7 @@ from pqshake.importing.options import (
 from pqshake.importing.rows import read_table
 from pqshake.importing.sheet import read_sheet, read_text
 from pqshake.model import algorithms
+from pqshake.model.labels import as_text
 from pqshake.store import results
 
 _ARM_FACTORS = ("protocol", "group", "signature", "auth", "stack", "response_bytes")
@@ -104,7 +105,7 @@ def _keep_files_apart(files: dict[Path, list[Columns]]) -> list[str]:
     stems_differ = len({path.stem for path in files}) == len(files)
     for path, rows in files.items():
         for row in rows:
-            row["file"] = results.as_text(path.stem if stems_differ else str(path))
+            row["file"] = as_text(path.stem if stems_differ else str(path))
     return [
         "The files hold the same cells, so each is shown by itself. To give each its own factors,"
         " import them one by one with --set, and report them together."

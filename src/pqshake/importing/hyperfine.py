@@ -10,7 +10,7 @@ from pqshake.common.errors import InputError
 from pqshake.importing import words
 from pqshake.importing.options import FACTORS, Columns, ImportOptions, Timings
 from pqshake.importing.sheet import plain_text
-from pqshake.store.results import as_text
+from pqshake.model.labels import as_text
 
 _Seconds = Annotated[float, Field(ge=0, lt=1e9)]
 

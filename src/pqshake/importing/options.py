@@ -8,9 +8,9 @@ from functools import cache
 from pqshake.common.errors import InputError, suggest
 from pqshake.model import algorithms, units
 from pqshake.model.factors import reason
+from pqshake.model.labels import as_text
 from pqshake.model.network import loss
 from pqshake.model.options import Options
-from pqshake.store.results import as_text
 
 Columns = dict[str, object]
 Timings = tuple[list[Columns], list[str]]  # a file's attempts, and notes on how they were read

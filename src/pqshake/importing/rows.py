@@ -20,7 +20,7 @@ from pqshake.importing.options import (
     algorithm_columns,
 )
 from pqshake.importing.sheet import FAILURES, TIMEOUTS, Sheet
-from pqshake.store.results import as_text
+from pqshake.model.labels import as_text
 
 _MOST_CONDITIONS = 50
 _MOST_LEVELS = 1000

@@ -8,10 +8,10 @@ from typing import Any
 
 from pqshake import __version__
 from pqshake.model import causes
+from pqshake.model.labels import as_text
 from pqshake.pcap.observation import Observation
 from pqshake.pcap.reader import Capture
 from pqshake.pcap.times import NEAR_NS
-from pqshake.store.results import as_text
 
 Row = dict[str, object]
 _Arm = dict[str, str]

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 
 from pqshake.common.errors import InputError, suggest
 from pqshake.importing.trials import readable_trials
+from pqshake.model.labels import as_written
 from pqshake.store import record, results
 from pqshake.store.report_files import REPORT_FILE
-from pqshake.store.results import as_written
 from pqshake.store.schema import RunRecord
 
 Value = str | int | float | bool | None

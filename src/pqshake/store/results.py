@@ -24,7 +24,6 @@ _DEPTH_LIMIT = 40  # a record has about six levels
 
 csv.field_size_limit(1 << 24)  # `pattern_gaps` has a word for each packet
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _NEEDED_COLUMNS = {"trial", "block", "role", "status", "error", "handshake_ms", "total_ms"}
 
 Row = Mapping[str, object]
@@ -39,16 +38,6 @@ def cell_text(value: object) -> str:
     if isinstance(value, float):
         return units.number(value)
     return " ".join(str(value).splitlines())
-
-
-def as_text(text: str) -> str:
-    """Return others' text so that a spreadsheet will not run it as a formula."""
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
-
-
-def as_written(text: str) -> str:
-    """Undo `as_text`."""
-    return text[1:] if text[:1] == "'" and text[1:2] in _FORMULA_STARTS else text
 
 
 def _line(values: Iterable[object]) -> bytes:

@@ -1,7 +1,7 @@
 """A client whose program reads profiles and times its trials itself; see docs/clients.md."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Hashable, Mapping, Sequence
+from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from itertools import count
@@ -118,10 +118,10 @@ class TimingClient(Client):
         async with self.alone(arm) as pair:
             return await costs.measure(self.site, arm, pair)
 
-    async def cpu_turns(self, arm: Arm) -> AsyncGenerator[CpuTimes]:
+    @asynccontextmanager
+    async def cpu_turns(self, arm: Arm) -> AsyncIterator[AsyncIterator[CpuTimes]]:
         async with self.alone(arm) as pair:
-            async for times in costs.turns(pair):
-                yield times
+            yield costs.turns(pair)
 
     async def _fetch_session(self, arm: Arm) -> str:
         """Make the full handshake whose ticket the arm's trials resume. Return any error."""
