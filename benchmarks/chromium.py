@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from pqshake import stack
+from pqshake import software
 from pqshake.diagnosis import timeline
 from pqshake.drivers.parts import Client
 from pqshake.engine.session import start_drivers
@@ -135,7 +135,7 @@ class Loads:
     loaded: experiment.Experiment
     repeats: int
     knows_origins: bool
-    installation: stack.Installation
+    installation: software.Installation
     program: str
 
     async def __call__(self, work: Path, emit: Callable[[str, Any], None]) -> None:

@@ -9,7 +9,7 @@ import sys
 from collections import defaultdict
 from statistics import median
 
-from pqshake import stack
+from pqshake import software
 from pqshake.drivers.primitives import primitives
 from pqshake.model import algorithms
 
@@ -19,7 +19,7 @@ OPERATIONS = ("keygen", "encapsulate", "decapsulate")
 REFERENCE, DEFAULT = "oqs-unpatched", "oqs"
 
 
-async def medians_ms(installed: stack.Installation, group: str) -> dict[str, list[float]]:
+async def medians_ms(installed: software.Installation, group: str) -> dict[str, list[float]]:
     algorithm = algorithms.group(group)
     times: dict[tuple[str, str], list[float]] = defaultdict(list)
     async with primitives(installed, REFERENCE) as slow, primitives(installed, DEFAULT) as fast:
@@ -35,7 +35,7 @@ async def medians_ms(installed: stack.Installation, group: str) -> dict[str, lis
 
 
 def main() -> int:
-    installed = stack.ensure([REFERENCE])
+    installed = software.ensure([REFERENCE])
     print(f"ms, with {installed.provenance()['liboqs-hqc']['multiply']}")
     print(" " * 22 + "".join(f"{name:>12}" for name in (*OPERATIONS, "sum")))
     ratios = []

@@ -19,7 +19,7 @@ from typing import Any
 
 import chromium
 
-from pqshake import api, stack
+from pqshake import api, software
 from pqshake.engine.sandbox import sandboxed
 from pqshake.model import experiment, har
 from pqshake.model.page import Page, Request
@@ -72,7 +72,7 @@ def measured(folder: Path, text: str, columns: tuple[str, ...], *times: str) -> 
 
 def in_chromium(page: str, knows_origins: bool, folder: Path) -> Iterator[bool]:
     """A browser that does not know the origins makes further connections, and need not agree."""
-    installation = stack.ensure(["tls", "testbed", "examples"])
+    installation = software.ensure(["tls", "testbed", "examples"])
     (folder / "browser.conf").write_text(chromium.DIRECTIVES)
     cases = "".join(CASE.format(*network) for network in NETWORKS[page])
     text = f'page = "{page}"\nnginx_config = "browser.conf"{CHAINS}{cases}'

@@ -10,7 +10,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from pqshake import api, stack
+from pqshake import api, software
 
 TOLERANCE_MS = 1.0
 EXPERIMENT = """
@@ -28,7 +28,7 @@ exec curl --silent --fail --write-out '%{local_port} %{time_appconnect}\\n' "$@"
 
 
 def main() -> int:
-    stack.ensure(["examples"])
+    software.ensure(["examples"])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "curl.toml").write_text(EXPERIMENT)

@@ -16,7 +16,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 sys.path.insert(0, str(SOURCE))
 
-from pqshake import stack  # noqa: E402
+from pqshake import software  # noqa: E402
 from pqshake.model import algorithms  # noqa: E402
 from pqshake.store import results  # noqa: E402
 
@@ -110,7 +110,7 @@ def measure(directory: Path) -> tuple[float, float]:
 
 
 def main() -> int:
-    stack.ensure(["report"])
+    software.ensure(["report"])
     met = True
     for name, groups, losses, samples, most_s, most_mb in CASES:
         with tempfile.TemporaryDirectory() as scratch:

@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from speed_peers import peer_rates
 
-from pqshake import stack
+from pqshake import software
 from pqshake.engine import controller
 from pqshake.model.experiment import load
 from pqshake.model.settings import built_in
@@ -144,7 +144,7 @@ def memory(folder):
             for trial in plan.block(number):
                 recorder.take("row", row | {"trial": trial.id})
 
-    controller.measure(plan, stack.ensure(["tls"]), folder / "large", feed)
+    controller.measure(plan, software.ensure(["tls"]), folder / "large", feed)
     with (Run(folder / "large").directory / "trials.csv").open() as lines:
         show("million rows", sum(1 for _ in lines) / 1e6)
     show("peak MB", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000, most=300)

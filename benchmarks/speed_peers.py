@@ -5,7 +5,7 @@ import re
 import subprocess
 import time
 
-from pqshake import stack
+from pqshake import software
 from pqshake.drivers.credentials import shared_pki
 from pqshake.engine.session import start_drivers
 from pqshake.model.arm import Arm
@@ -14,7 +14,7 @@ SECONDS = 2
 
 
 async def peer_rates(bed):
-    installed, arm = stack.ensure(["tls", "testbed"]), Arm()
+    installed, arm = software.ensure(["tls", "testbed"]), Arm()
     drivers, _ = await start_drivers(bed, installed, [arm], 1, 10_000)
     held, _ = await shared_pki(installed, bed.work).prepare([arm])
     address = f"{bed.servers[0].addresses[0]}:{drivers[arm].port(arm)}"

@@ -16,12 +16,12 @@ from statistics import fmean, linear_regression, median
 
 from tls_client import LIMIT, compile_bare_client, times_ms
 
-from pqshake import api, stack
+from pqshake import api, software
 from pqshake.common.resources import resource
 from pqshake.drivers.tls.timing_client import TimingClient
 from pqshake.engine.local.loopback import loopback_site
 from pqshake.model.arm import Arm
-from pqshake.stack import toolchains
+from pqshake.software import toolchains
 
 HERE = Path(__file__).resolve().parent
 HYBRID = "X25519MLKEM768"
@@ -75,7 +75,7 @@ def compile_bare(site, name):
         script = 'source "$1"; rustc "${rust_flags[@]}" -Copt-level=3 -Cpanic=abort -o "$2" "$3"'
         flags = resource("pkgs/native-on-rustls/flags.sh")
         build = ["bash", "-c", script, "-", flags, program, HERE / "bare_client.rs"]
-        libraries = site.stack.components["rustls"].prefix
+        libraries = site.installed.components["rustls"].prefix
         variables = toolchains.rust_variables() | {"RUSTLS": str(libraries)}
     else:
         return compile_bare_client(site, name)
@@ -110,7 +110,7 @@ async def against_bare_loops():
     print(f"{'':44}{'median ms':>16}{'':7}{'mean ms':>16}  the first four,")
     print(f"{'client':44}{'ours':>8}{'bare':>8}{'ratio':>7}{'ours':>8}{'bare':>8}  in medians")
     ratios = []
-    installed = stack.ensure(name for _, name in CLIENTS)
+    installed = software.ensure(name for _, name in CLIENTS)
     async with loopback_site(installed, deadline_ms=10_000) as site:
         programs = {name: compile_bare(site, name) for name in {name for _, name in CLIENTS}}
         for protocol, name in CLIENTS:

@@ -35,7 +35,7 @@ import buffer_loss
 from speed import missed, show
 
 import simulated
-from pqshake import api, stack
+from pqshake import api, software
 from pqshake.engine import controller
 from pqshake.model.experiment import load
 from runs import COMMAND, ROOT, settings
@@ -289,7 +289,7 @@ def buffers(*_):
     published, (_, group), rates = published_figures()
     overrides = [f"group={group}", f"baseline.group={group}", "network.loss=0%", *PAQUIN]
     experiment = load("loss", overrides)
-    programs = stack.ensure(controller.needs(experiment))
+    programs = software.ensure(controller.needs(experiment))
     shares = [float(rate) / 100 for rate in rates]
     measure = partial(buffer_loss.sorted_times_ms, experiment, programs, shares, BUFFER_SAMPLES)
     agreed = [

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common.resources import resource
 from pqshake.drivers import costs, openssl
 from pqshake.drivers.base import Site
@@ -31,7 +31,7 @@ ARMS = [
 
 
 def compile_bare_client(site: Site, library: str = "openssl") -> Path:
-    prefix, program = site.stack.components[library].prefix, site.work / f"bare-{library}"
+    prefix, program = site.installed.components[library].prefix, site.work / f"bare-{library}"
     source = Path(__file__).with_name("bare_client.c")
     flags = ["-O2", "-Wall", "-Wextra", "-Werror", f"-I{resource('native')}", f"-I{prefix}/include"]
     libraries = [f"-L{prefix}/lib", "-lssl", "-lcrypto"]
@@ -44,13 +44,13 @@ def compile_bare_client(site: Site, library: str = "openssl") -> Path:
 async def times_ms(
     site: Site, driver: TimingClient, program: Path, arm: Arm, connections: int = CONNECTIONS
 ) -> tuple[list[float], list[float]]:
-    credentials, _ = await shared_pki(site.stack, site.work).prepare([arm])
+    credentials, _ = await shared_pki(site.installed, site.work).prepare([arm])
     port, held = driver.port(arm), credentials[arm]
     signature = openssl.signature_list(arm)
     command = [program, str(port), arm.group, signature, held.client_trusts, held.host_name]
     command += ["quic"] if arm.spec.transport == "udp" else []
     bare = await site.processes.start(
-        "the bare client", None, command, site.stack.env(arm.client_stack), pipes=True
+        "the bare client", None, command, site.installed.env(arm.client_stack), pipes=True
     )
 
     async def time_ours() -> float:
@@ -72,7 +72,7 @@ async def times_ms(
 
 async def main() -> int:
     ratios = []
-    async with loopback_site(stack.ensure(["tls"]), deadline_ms=10_000) as site:
+    async with loopback_site(software.ensure(["tls"]), deadline_ms=10_000) as site:
         driver, program = TimingClient(site), compile_bare_client(site)
         await driver.start(ARMS)
         for arm in ARMS:

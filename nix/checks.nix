@@ -15,8 +15,8 @@ let
     fileset = lib.fileset.fileFilter (file: file.hasExt "nix") ../.;
   };
   hqcTest = lib.fileset.toSource {
-    root = ../tests/stack;
-    fileset = lib.fileset.fileFilter (file: file.hasExt "sh" || file.hasExt "c") ../tests/stack;
+    root = ../tests/software;
+    fileset = lib.fileset.fileFilter (file: file.hasExt "sh" || file.hasExt "c") ../tests/software;
   };
 in
 {

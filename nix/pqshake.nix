@@ -27,7 +27,7 @@ let
   };
 
   environment = {
-    # Read by src/pqshake/stack/nix.py, where "3_5" is "3.5".
+    # Read by src/pqshake/software/nix.py, where "3_5" is "3.5".
     PQSHAKE_STACK = writeText "pqshake-stack.json" (
       builtins.toJSON (
         lib.mapAttrs' (name: lib.nameValuePair (builtins.replaceStrings [ "_" ] [ "." ] name)) components

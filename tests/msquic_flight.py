@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import certificates
 from pqshake.common import messages
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.testbed import tools
 
 PORT = 4433
@@ -46,7 +46,7 @@ def packet_number(initial):
 class FirstFlight:
     """An action for `on_testbed`: the number and size of a new client's first two packets."""
 
-    stack: Installation
+    installed: Installation
     env: dict = field(default_factory=dict)
 
     async def __call__(self, bed):

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import mean, median
 
 from msquic_flight import FirstFlight
-from pqshake import stack
+from pqshake import software
 from runs import measure
 from testbeds import loss_errors, network, on_testbed, train
 
@@ -76,7 +76,7 @@ def download():
 
 
 def check_kernel(judge):
-    flight = on_testbed(FirstFlight(stack.ensure(["msquic"])))
+    flight = on_testbed(FirstFlight(software.ensure(["msquic"])))
     numbers = [number for number, _ in flight]
     judge(numbers == [0, 1], f"MsQuic's first packets on the wire, with their sizes: {flight}")
 

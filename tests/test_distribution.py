@@ -10,8 +10,8 @@ import yaml
 
 from pqshake import __version__
 from pqshake.common.resources import resource
-from pqshake.stack import NEEDS
-from pqshake.stack.recipes import recipes_for
+from pqshake.software import NEEDS
+from pqshake.software.recipes import recipes_for
 
 
 def build(kind, project, out):
@@ -42,7 +42,7 @@ def installed(tmp_path_factory):
 def test_the_wheel_has_the_checkouts_recipes_and_c_sources(installed):
     keys = installed(
         "-c",
-        "from pqshake.stack import NEEDS, recipes\n"
+        "from pqshake.software import NEEDS, recipes\n"
         "print(*(recipe.key for recipe in recipes.recipes_for(NEEDS.keys())))",
     )
     assert keys.split() == [recipe.key for recipe in recipes_for(NEEDS.keys())]

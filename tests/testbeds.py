@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, stdev
 
-from pqshake import stack
+from pqshake import software
 from pqshake.engine.sandbox import sandboxed
 from pqshake.model.network.model import Network, network_readers
 from pqshake.testbed.bed import open_testbed
@@ -23,7 +23,7 @@ def network(base=Path(), **written):
 class _Job:
     action: object
     networks: list
-    stack: stack.Installation
+    stack: software.Installation
 
     async def __call__(self, work, emit):
         async with open_testbed(self.networks, self.stack, work) as bed:
@@ -32,7 +32,7 @@ class _Job:
 
 def on_testbed(action, *networks):
     """Return what `await action(bed)` gives in a sandbox. It must come from an imported module."""
-    job = _Job(action, list(networks or [network()]), stack.ensure(["tls", "testbed"]))
+    job = _Job(action, list(networks or [network()]), software.ensure(["tls", "testbed"]))
     with sandboxed(job) as events:
         return dict(events)["result"]
 

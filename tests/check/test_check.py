@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from firewall import firewall
-from pqshake import api, stack
+from pqshake import api, software
 from pqshake.check.probe import GROUPS
 from pqshake.common import messages
 from runs import COMMAND, environment, free_port, pqshake, started, wait_until
@@ -32,7 +32,7 @@ class Files:
 
 
 def on_stack(name="oqs"):
-    installed = stack.ensure(["tls"] if name == "oqs" else [name])
+    installed = software.ensure(["tls"] if name == "oqs" else [name])
     variables = [f"{key}={value}" for key, value in installed.env(name).items()]
 
     def command(program):
@@ -50,7 +50,7 @@ def files(tmp_path_factory):
     names = "subjectAltName=" + ",".join(f"IP:{address}" for address in SERVER_ADDRESSES)
     more = ["-addext", names, "-keyout", made.key, "-out", made.certificate]
     subprocess.run([*on_stack()("openssl"), *request.split(), *more], check=True)
-    openssl = stack.ensure(["tls"]).components["openssl"].prefix
+    openssl = software.ensure(["tls"]).components["openssl"].prefix
     libraries = [f"-I{openssl}/include", f"-L{openssl}/lib", "-lssl", "-lcrypto", "-pthread"]
     source = Path(__file__).with_name("toy_server.c")
     subprocess.run(["cc", "-o", made.toy_server, source, *libraries], check=True)
@@ -100,7 +100,7 @@ def assert_sound(found, groups):
 
 def test_a_sound_server_passes_and_its_chain_is_ready_for_a_migration(files):
     with toy(files, "good") as address:
-        as_in_the_shell = stack.ensure(["tls"]).env()
+        as_in_the_shell = software.ensure(["tls"]).env()
         done = pqshake("check", address, "--ca", files.certificate, env=as_in_the_shell)
     assert (done.returncode, "error" in done.stderr) == (0, False), done.stderr
     assert f"{address} takes post-quantum key exchange" in done.stdout

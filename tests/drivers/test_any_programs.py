@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from runs import ROOT, measure, settings
 
 RTT_MS = 40
@@ -82,7 +82,7 @@ def test_a_program_with_no_option_for_the_algorithms_gets_them_from_its_configur
     ],
 )
 def test_the_examples_run_and_their_tls_is_proved(tmp_path, name, group, round_trips):
-    stack.ensure(["examples"])
+    software.ensure(["examples"])
     folder = shutil.copytree(ROOT / "examples/programs", tmp_path / "a copy")
     link = ("network.preset=ideal", f"network.delay={RTT_MS // 2}ms", "network.loss=0%")
     few = settings("samples=1", f"group={group}", "signature=mldsa44", *link)

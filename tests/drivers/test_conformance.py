@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common.errors import RunError
 from pqshake.drivers import costs, openssl
 from pqshake.drivers.client import LAYERS
@@ -40,7 +40,7 @@ async def converse(site, arm):
     mutual = arm.model_copy(update={"auth": "mutual"})
     stranger = arm.model_copy(update={"fault": "untrusted-chain"})
     assert await driver.start([arm, mutual]) == {}
-    held, _ = await shared_pki(site.stack, site.work).prepare([arm, mutual, stranger])
+    held, _ = await shared_pki(site.installed, site.work).prepare([arm, mutual, stranger])
     seen, numbers = SimpleNamespace(), count(1)
     profiles = {
         "plain": openssl.profile(arm, held[arm]) | {"keylog": site.work / "keys"},
@@ -115,7 +115,7 @@ def seen(request):
     )
 
     async def main():
-        async with loopback_site(stack.ensure(arm.needs()), deadline_ms=20_000) as site:
+        async with loopback_site(software.ensure(arm.needs()), deadline_ms=20_000) as site:
             return await converse(site, arm)
 
     return asyncio.run(main())

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from runs import ROOT, measure, pqshake, settings
 
 EXAMPLES = ROOT / "examples/programs"
@@ -127,7 +127,7 @@ def test_a_server_that_takes_turns_does_not_pass_one_trial_s_loss_to_the_next(lo
 @pytest.fixture(scope="module")
 def assorted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own $ programs")
-    installed = stack.ensure(["tls"])
+    installed = software.ensure(["tls"])
     headers = installed.components["openssl"].prefix / "include"
     source = EXAMPLES / "toy_provider.c"
     build = ["cc", "-shared", "-fPIC", "-Wall", "-Werror", f"-I{headers}", "-o", folder / "toy.so"]
@@ -282,7 +282,7 @@ def test_a_client_that_never_connects_stops_the_run_with_its_output(tmp_path):
 @pytest.mark.optional
 @pytest.mark.parametrize("name", ["curl", "s_server", "haproxy", "chromium"])
 def test_the_examples_finish_a_hybrid_handshake_across_the_link(tmp_path, name):
-    stack.ensure(["examples"])
+    software.ensure(["examples"])
     folder = shutil.copytree(EXAMPLES, tmp_path / "a copy")
     few = settings("samples=1", "group=X25519MLKEM768", "network.loss=0%")
     rows = measure(tmp_path, str(folder / f"{name}.toml"), "--lanes", "1", *few).rows()

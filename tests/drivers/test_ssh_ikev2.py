@@ -9,7 +9,7 @@ from pqshake import api
 from pqshake.common.errors import RunError
 from pqshake.model.arm import Arm
 from pqshake.pcap import read_capture
-from pqshake.stack import openssh
+from pqshake.software import openssh
 from runs import ROOT, measure
 
 pytestmark = pytest.mark.optional

@@ -7,12 +7,12 @@ from itertools import product
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from pqshake.drivers import costs, registry
 from pqshake.engine.local.loopback import loopback_site
 from pqshake.model import algorithms, stacks
 from pqshake.model.arm import Arm
-from pqshake.stack.needs import OPTIONAL_STACKS, OTHER_LIBRARIES
+from pqshake.software.needs import OPTIONAL_STACKS, OTHER_LIBRARIES
 from runs import measure, pqshake
 
 pytestmark = pytest.mark.optional
@@ -91,7 +91,7 @@ def results():
         return found
 
     async def main():
-        installed = stack.ensure([*OPTIONAL_STACKS, "compression"])
+        installed = software.ensure([*OPTIONAL_STACKS, "compression"])
         async with loopback_site(installed, deadline_ms=20_000) as site:
             return await site.processes.guard(connect(site))
 
@@ -193,7 +193,7 @@ case = [
 
 @pytest.fixture(scope="module")
 def across(tmp_path_factory):
-    folder, built = tmp_path_factory.mktemp("across"), stack.ensure(["openssl-3.5"])
+    folder, built = tmp_path_factory.mktemp("across"), software.ensure(["openssl-3.5"])
     # As OpenSSL writes an ML-DSA key by default: its seed and its expanded form together.
     request = ["req", "-x509", "-newkey", "ML-DSA-44", "-noenc", "-subj", "/CN=shop.test"]
     command = [built.tool("openssl", "openssl-3.5"), *request, "-keyout", "-"]

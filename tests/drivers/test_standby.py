@@ -5,7 +5,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from pqshake import stack
+from pqshake import software
 
 # It takes a while to start, speaks first, and then answers in two writes.
 SERVER = """
@@ -23,7 +23,7 @@ def requested(folder, *program):
     """Ask for a server, and give the answer with the server's address."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = free.getsockname()
-    command = [stack.ensure({"client"}).tool("pqshake-standby"), folder / "control", *program]
+    command = [software.ensure({"client"}).tool("pqshake-standby"), folder / "control", *program]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as standby:
         try:
             assert standby.stdout.readline() == b"listening\n"

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from optional import if_optional
-from pqshake import stack
+from pqshake import software
 from pqshake.common.errors import RunError
 from pqshake.drivers import costs, openssl, proof
 from pqshake.drivers.credentials import shared_pki
@@ -34,7 +34,7 @@ BOTH = ("oqs", "openssl-3.5")
 
 def on_loopback(work, needs=("tls",), **changes):
     async def main():
-        async with loopback_site(stack.ensure(needs), deadline_ms=20_000) as site:
+        async with loopback_site(software.ensure(needs), deadline_ms=20_000) as site:
             return await site.processes.guard(work(replace(site, **changes)))
 
     return asyncio.run(main())
@@ -64,7 +64,7 @@ def connect(response=EMPTY, *, pause_s=0.0, arm=PLAIN, profile=None, **attempt):
     seen = SimpleNamespace(reset=False)
 
     async def work(site):
-        credentials, _ = await shared_pki(site.stack, site.work).prepare([PLAIN])
+        credentials, _ = await shared_pki(site.installed, site.work).prepare([PLAIN])
         profiles = {"p": openssl.profile(PLAIN, credentials[PLAIN]) | (profile or {})}
         client = await openssl.start_client(
             site, site.clients[0], PLAIN.client.program, "oqs", profiles
@@ -143,7 +143,7 @@ def test_a_named_server_may_give_any_answer_and_signature_but_is_verified(respon
     served = Arm(signature="ecdsap384")
 
     async def work(site):
-        credentials, _ = await shared_pki(site.stack, site.work).prepare([served])
+        credentials, _ = await shared_pki(site.installed, site.work).prepare([served])
         identity = credentials[served].server
         with socket.create_server((costs.LOOPBACK, 0)) as listener:
             target = Target(host, listener.getsockname()[1], "/", identity.root)
@@ -187,7 +187,7 @@ def test_secrets_are_appended_to_the_key_log_and_keys_are_private(tmp_path):
 def test_an_own_post_quantum_chain_runs_with_its_own_key_only():
     async def work(site):
         made = [Arm(signature="mldsa65", chain="falcon512/mldsa87"), Arm(signature="mldsa44")]
-        credentials, _ = await shared_pki(site.stack, site.work).prepare(made)
+        credentials, _ = await shared_pki(site.installed, site.work).prepare(made)
         own, other = (credentials[arm].server for arm in made)
         right = Arm(certificate=own.chain, key=own.key, ca=own.root)
         wrong = Arm(certificate=own.chain, key=other.key)

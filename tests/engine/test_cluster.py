@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 from distributed import Client
 
-from pqshake import stack
+from pqshake import software
 from pqshake.engine import cluster
 from pqshake.engine import controller as run
 from pqshake.model.experiment import load
@@ -86,7 +86,7 @@ def test_a_scheduler_that_dies_stops_the_run_with_the_remedy(tmp_path, workers):
 
 def test_a_worker_with_another_stack_is_refused():
     experiment = load("loss")
-    recorded = record.new_record(experiment, stack.ensure(run.needs(experiment)))
+    recorded = record.new_record(experiment, software.ensure(run.needs(experiment)))
     assert cluster.refusal(recorded) is None
     recorded["stack"]["liboqs"]["version"] = "0.11.0"
     assert "another stack (liboqs: 0.12.0" in cluster.refusal(recorded)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from pqshake.drivers.registry import driver_for
 from pqshake.engine.job import Job
 from pqshake.engine.scheduling import lanes, placement
@@ -40,7 +40,7 @@ def test_interleaved_trials_patterns_and_their_solos_have_real_time_priority(key
     """The link and the programs are real. Only the priority is not, so any user can run this."""
     keys = {"group": "x25519", "network.loss": "0%", "network.delay": "0ms", "patterns": 0} | keys
     plan = Plan(load("loss", keys | {"samples": 12}), 256)
-    built = stack.ensure(["tls", "testbed"])
+    built = software.ensure(["tls", "testbed"])
     job = Job(plan.experiment, plan.experiment.networks, plan.block_numbers, built, 256,
               bytes(plan.size + 1), frozenset(), (), plan.size + 1, 0)  # fmt: skip
     found = on_testbed(partial(priority_by_role, job), *plan.experiment.networks)

@@ -8,7 +8,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common.errors import InputError
 from pqshake.engine import metrics
 from pqshake.model.experiment import load
@@ -69,7 +69,7 @@ def test_prometheus_scrapes_a_running_experiment(tmp_path):
     )
     with (
         started(
-            stack.ensure(["prometheus"]).tool("prometheus"),
+            software.ensure(["prometheus"]).tool("prometheus"),
             f"--config.file={tmp_path / 'prometheus.yml'}",
             f"--storage.tsdb.path={tmp_path / 'data'}",
             f"--web.listen-address=127.0.0.1:{theirs}",

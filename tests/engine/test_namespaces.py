@@ -2,7 +2,7 @@ import pytest
 
 from pqshake.common.errors import RunError
 from pqshake.engine import namespaces
-from pqshake.stack import apparmor
+from pqshake.software import apparmor
 from runs import ROOT, pqshake
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from pqshake.engine.scheduling import placement
 from pqshake.engine.session import start_drivers
 from pqshake.model.arm import Arm
@@ -26,7 +26,7 @@ def test_few_cores_are_left_to_the_kernel_unless_a_ramp_needs_one():
 
 
 async def cores_once_pinned(bed):
-    await start_drivers(bed, stack.ensure(["tls", "testbed"]), [Arm()], 2, 1000)
+    await start_drivers(bed, software.ensure(["tls", "testbed"]), [Arm()], 2, 1000)
     cores = os.sched_getaffinity(0)
     placement.pin(bed, {"client": [min(cores)], "server": [max(cores)]})
     parties = placement.parties(bed)

@@ -16,7 +16,7 @@ from pqshake.engine.providers.network import NetworkProvider
 from pqshake.model.experiment import load
 from pqshake.model.target import Target
 from pqshake.planning.plan import Plan
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.testbed.direct import open_direct
 
 GRID = {"group": ["x25519", "mlkem768"], "network.loss": ["0%", "5%"], "samples": 8, "patterns": 0}

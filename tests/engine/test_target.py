@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from firewall import HANG, firewall
-from pqshake import stack
+from pqshake import software
 from pqshake.model import target
 from runs import free_port, measure, pqshake, settings, started
 
@@ -15,7 +15,11 @@ from runs import free_port, measure, pqshake, settings, started
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """The address of an `openssl s_server` that has x25519 and mlkem768, and its certificate."""
-    folder, installed, port = tmp_path_factory.mktemp("target"), stack.ensure(["tls"]), free_port()
+    folder, installed, port = (
+        tmp_path_factory.mktemp("target"),
+        software.ensure(["tls"]),
+        free_port(),
+    )
     openssl = ["env", *(f"{k}={v}" for k, v in installed.env().items()), installed.tool("openssl")]
     files = ["-keyout", folder / "key.pem", "-out", folder / "cert.pem"]
     request = "req -x509 -newkey ed25519 -noenc -subj /CN=test -addext subjectAltName=IP:127.0.0.1"

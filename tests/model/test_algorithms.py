@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from pqshake.drivers.primitives import primitives
 from pqshake.model import algorithms
 
@@ -18,7 +18,7 @@ STRENGTH_BITS = {1: 128, 2: 128, 3: 192, 5: 256}
 
 @pytest.fixture(scope="module")
 def everything():
-    return stack.ensure(["tls", "sphincs", "mayo", "cross", "openssl-3.5", "openssl-4.1"])
+    return software.ensure(["tls", "sphincs", "mayo", "cross", "openssl-3.5", "openssl-4.1"])
 
 
 def names(entries):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common.errors import InputError
 from pqshake.model import experiment
 from pqshake.model.network import topology
@@ -126,7 +126,7 @@ runpy.run_path(shutil.which("mn"), run_name="__main__")
     [("pair", "", 2), ("proxy", "", 6), ("star", ",2", 6), ("dumbbell", ",clients=2", 6)],
 )
 def test_each_topology_works_with_plain_mininet(name, size, pings):
-    stack.ensure(["testbed"])
+    software.ensure(["testbed"])
     private = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
     custom = ["--custom", topology.built_in()[name], "--topo", name + size]
     plain = ["--switch", "lxbr", "--controller", "none", "--test", "pingall"]

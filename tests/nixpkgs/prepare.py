@@ -17,10 +17,10 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from pqshake.stack import NEEDS, toolchains
-from pqshake.stack.installer import install
-from pqshake.stack.packages import absent, absent_rust, search_path
-from pqshake.stack.recipes import recipes_for
+from pqshake.software import NEEDS, toolchains
+from pqshake.software.installer import install
+from pqshake.software.packages import absent, absent_rust, search_path
+from pqshake.software.recipes import recipes_for
 
 HERE = Path(__file__).parent
 SETTINGS = """

@@ -8,7 +8,7 @@ import pytest
 
 from pcap_sessions import exchange, handshake, tls_session
 from pcap_wire import DOWN, SYN, UP, Tcp, in_order, write_pcap
-from pqshake import stack
+from pqshake import software
 from pqshake.common.errors import InputError
 from pqshake.pcap import files, flows, read_capture, reader
 from pqshake.pcap.keylog import LARGEST_KEYLOG_BYTES, read_keylog
@@ -91,7 +91,7 @@ def test_raw_ip_is_counted_as_ethernet_and_equal_arms_are_kept_apart(frames, key
 def test_a_gzipped_pcapng_brings_its_own_secrets_and_two_interfaces_count_once(
     frames, keylog, tmp_path
 ):
-    tools = stack.ensure(["tshark"])
+    tools = software.ensure(["tshark"])
     one = write_pcap(tmp_path / "one", frames)
     other = write_pcap(tmp_path / "other", [(at_ms + 0.2, data) for at_ms, data in frames], "raw")
     merged, injected = tmp_path / "merged", tmp_path / "injected"

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from pcap_testbed import captured_trials
-from pqshake import api, stack
+from pqshake import api, software
 from pqshake.pcap import read_capture
 from runs import Run
 
@@ -61,7 +61,7 @@ def test_each_connection_keeps_its_trial_its_role_and_its_network(pairs, folder)
 @pytest.fixture(scope="module")
 def stripped(pairs, folder):
     """The capture as Wireshark's tools rewrite it, with neither labels nor keys."""
-    tools, copy = stack.ensure(["tshark"]), folder / "stripped"
+    tools, copy = software.ensure(["tshark"]), folder / "stripped"
     shutil.copytree(folder / "out", copy)
     merged, capture = copy / "merged.pcapng", copy / "capture.pcapng"
     subprocess.run([tools.tool("mergecap"), "-w", merged, capture], check=True)

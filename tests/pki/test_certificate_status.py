@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from cryptography.x509 import ocsp
 
-from pqshake import stack
+from pqshake import software
 from pqshake.drivers import costs, credentials
 from pqshake.drivers.tls.timing_client import TimingClient
 from pqshake.engine.local.loopback import loopback_site
@@ -25,9 +25,9 @@ ECDSA = ec.ECDSA(hashes.SHA256())
 
 def on_loopback(work):
     async def main():
-        async with loopback_site(stack.ensure(["tls"]), deadline_ms=20_000) as site:
+        async with loopback_site(software.ensure(["tls"]), deadline_ms=20_000) as site:
             return await site.processes.guard(
-                work(site, credentials.shared_pki(site.stack, site.work))
+                work(site, credentials.shared_pki(site.installed, site.work))
             )
 
     return asyncio.run(main())

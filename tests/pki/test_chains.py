@@ -13,7 +13,7 @@ from pyasn1.codec.der.encoder import encode
 from pyasn1_modules import rfc5280
 
 from certificates import LEAF, MIDDLE, ROOT, certificate_pem, issue, key_pem
-from pqshake import stack
+from pqshake import software
 from pqshake.common.subprocesses import ToolError
 from pqshake.drivers import costs
 from pqshake.drivers.credentials import shared_pki
@@ -115,7 +115,7 @@ def handshakes(tmp_path_factory):
 
     async def connect(site):
         every = [arm for ways in arms.values() for arm in ways]
-        held, refused = await shared_pki(site.stack, site.work).prepare(every)
+        held, refused = await shared_pki(site.installed, site.work).prepare(every)
         client = TimingClient(site)
         assert (refused, await client.start(every)) == ({}, {})
 
@@ -126,7 +126,7 @@ def handshakes(tmp_path_factory):
         return {name: [await outcome(arm) for arm in ways] for name, ways in arms.items()}
 
     async def main():
-        async with loopback_site(stack.ensure(["tls"]), deadline_ms=20_000) as site:
+        async with loopback_site(software.ensure(["tls"]), deadline_ms=20_000) as site:
             return await site.processes.guard(connect(site))
 
     return asyncio.run(main())

@@ -12,7 +12,7 @@ from pyasn1_modules import rfc5208
 
 from certificates import ROOT, certificate_pem, issue
 from optional import if_optional
-from pqshake import stack
+from pqshake import software
 from pqshake.pki import pem
 from runs import measure
 
@@ -22,7 +22,7 @@ FORMS_OF_3_5 = ["seed-only", "priv-only", "seed-priv", "bare-seed", "bare-priv"]
 
 
 def openssl(name, *arguments):
-    built = stack.ensure(["tls" if name == "oqs" else name])
+    built = software.ensure(["tls" if name == "oqs" else name])
     command = [built.tool("openssl", name), *arguments]
     return subprocess.check_output(command, env=os.environ | built.env(name), text=True)
 

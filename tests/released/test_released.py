@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pqshake import api, stack
+from pqshake import api, software
 from pqshake.commands._main import cli
 from pqshake.common import machine
 from pqshake.engine import replay
@@ -42,7 +42,7 @@ def test_an_interrupted_run_is_finished_with_the_same_trials_and_can_be_explaine
     before = resumed.trials()
     # Only the same machine and builds may go on with a run.
     run = json.loads((resumed.path / "run.json").read_text())
-    run |= {"host": machine.describe(), "stack": stack.ensure(["tls", "testbed"]).provenance()}
+    run |= {"host": machine.describe(), "stack": software.ensure(["tls", "testbed"]).provenance()}
     (resumed.path / "run.json").write_text(json.dumps(run))
     api.run(release / "experiment.toml", out=resumed.path, report=False)
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common.errors import InputError, RunError
 from pqshake.importing import import_files
 from pqshake.reporting import render as report
@@ -151,7 +151,7 @@ def test_the_r_functions_load_in_a_session_from_the_path_that_help_gives(rendere
     loader = pqshake("report", "--help").stdout.splitlines()[-1].strip()
     code = 'source(Sys.getenv("LOADER")); cat(nrow(read_results(example_results())$cells))'
     done = subprocess.run(
-        [stack.ensure(["report"]).tool("Rscript"), "-e", code],
+        [software.ensure(["report"]).tool("Rscript"), "-e", code],
         env=environment(LOADER=loader),
         cwd=tmp_path,
         capture_output=True,
@@ -164,7 +164,7 @@ def test_the_r_functions_load_in_a_session_from_the_path_that_help_gives(rendere
 @pytest.mark.parametrize("under_nix", [False, True])
 def test_the_users_own_r_library_shadows_nothing(tmp_path, monkeypatch, under_nix):
     """It holds a jsonlite that cannot be loaded, as one that was built for another R."""
-    rscript = stack.ensure(["report"]).tool("Rscript")
+    rscript = software.ensure(["report"]).tool("Rscript")
     ask = [rscript, "-e", 'cat(find.package("jsonlite"))']
     library = tmp_path / "library"
     shutil.copytree(subprocess.check_output(ask, text=True), library / "jsonlite")

@@ -10,7 +10,7 @@ import pytest
 
 from pcap_sessions import exchange, handshake, tls_session
 from pcap_wire import Tcp
-from pqshake import stack
+from pqshake import software
 from pqshake.pcap import read_capture
 from pqshake.pcap.table import tabulate
 from pqshake.store.capture import Draft, Label, trials_in
@@ -75,7 +75,7 @@ def test_a_full_disk_leaves_the_capture_as_it_was_and_the_draft_for_later(files,
     draft.append_to(capture, keys)
 
     copy = tmp_path / "copy.pcapng"
-    subprocess.run([stack.ensure(["tshark"]).tool("editcap"), capture, copy], check=True)
+    subprocess.run([software.ensure(["tshark"]).tool("editcap"), capture, copy], check=True)
     read = read_capture(copy)
     assert read.warnings == []
     assert [(each.label.trial, each.times_ms["total_ms"]) for each in read.connections] == [

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from pqshake import stack
-from pqshake.stack import cache
+from pqshake import software
+from pqshake.software import cache
 from runs import COMMAND, ROOT, environment, measure, pqshake, settings
 
 DOCS = (ROOT / "docs/networks.md").read_text()
@@ -84,7 +84,7 @@ def test_a_proxy_fetches_from_its_backend_across_any_link_between_them(tmp_path)
 
 
 def test_netem_is_used_where_it_exists_and_refused_elsewhere(tmp_path):
-    stack.ensure(["testbed"])
+    software.ensure(["testbed"])
     probe = ["unshare", "--map-root-user", "--net", "tc", "qdisc", "add", "dev", "lo", "root"]
     exists = subprocess.run([*probe, "netem"], capture_output=True).returncode == 0
     keys = settings("samples=1", "network.link=netem", "network.delay=5ms")
@@ -116,7 +116,7 @@ def test_a_script_sees_the_links_and_tcp_settings_of_the_shell():
 
 
 def test_the_shells_example_works_even_after_ctrl_c():
-    stack.ensure(["tls", "testbed"])
+    software.ensure(["tls", "testbed"])
     ours, theirs = pty.openpty()
 
     def answer(typed, until):
@@ -169,7 +169,7 @@ shift; exec "$@"
 @contextmanager
 def unprivileged():
     """Give a folder, and the options that run a command there as a user who is not root."""
-    stack.ensure(["tls", "testbed"])
+    software.ensure(["tls", "testbed"])
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as spare:
         options = {"cwd": home, "env": {"PQSHAKE_CACHE": str(cache.root())}, "prefix": []}
         if os.geteuid() == 0:
@@ -197,7 +197,7 @@ def test_a_user_who_is_not_root_can_run_and_is_told_of_a_bridge():
 
 
 def test_blocked_user_namespaces_get_their_remedy(tmp_path):
-    stack.ensure(["tls", "testbed"])
+    software.ensure(["tls", "testbed"])
     # The limit is that of a user namespace made for the purpose, not the machine's.
     block = 'echo 0 >/proc/sys/user/max_user_namespaces && exec setpriv --bounding-set=-all "$@"'
     prefix = ["unshare", "--map-root-user", "sh", "-c", block, "sh"]

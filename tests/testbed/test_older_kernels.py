@@ -3,7 +3,7 @@
 import subprocess
 
 from msquic_flight import FirstFlight
-from pqshake import stack
+from pqshake import software
 from pqshake.common import machine
 from pqshake.testbed import first_window
 from runs import ROOT
@@ -14,7 +14,7 @@ def test_msquic_loses_nothing_where_the_kernel_will_not_segment_its_sends(tmp_pa
     refusal = tmp_path / "refusal.so"
     options = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror", "-o", refusal]
     subprocess.run(["cc", *options, ROOT / "tests/no_udp_segments.c"], check=True)
-    flight = on_testbed(FirstFlight(stack.ensure(["msquic"]), {"LD_PRELOAD": str(refusal)}))
+    flight = on_testbed(FirstFlight(software.ensure(["msquic"]), {"LD_PRELOAD": str(refusal)}))
     assert flight == [(0, 1260), (1, 1260)]
 
 

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
-from pqshake import stack
+from pqshake import software
 from pqshake.check.diagnosis import Examination
 from pqshake.check.findings import Findings
 from pqshake.check.probe import Prober
@@ -22,7 +22,7 @@ def check(server: str, ca: Path | None = None) -> Findings:
         target = replace(target, path="/", ca=ca and targets.read_ca(ca, Path.cwd()))
     except ValueError as error:
         raise InputError(str(error)) from None
-    address, installed = target.resolve(), stack.ensure(["client"])
+    address, installed = target.resolve(), software.ensure(["client"])
 
     async def examine() -> Findings:
         async with loopback_site(installed, deadline_ms=0) as site:

@@ -14,7 +14,7 @@ from pqshake.common.errors import RunError
 from pqshake.model.arm import Arm
 from pqshake.model.causes import Kind
 from pqshake.pki import pem
-from pqshake.stack import cache
+from pqshake.software import cache
 
 _CLASSICAL = ("x25519", "secp256r1", "secp384r1")
 _SMALL = Offer(_CLASSICAL)

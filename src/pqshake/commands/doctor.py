@@ -10,13 +10,13 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common import console
 from pqshake.common.errors import RunError
 from pqshake.common.subprocesses import run
 from pqshake.engine import sandbox
-from pqshake.stack import apparmor, cache, nix, packages
-from pqshake.stack.needs import FOR_TESTS
+from pqshake.software import apparmor, cache, nix, packages
+from pqshake.software.needs import FOR_TESTS
 
 _STYLES = {"ok": "green", "note": "yellow", "absent": "dim", "broken": "bold red"}
 
@@ -95,9 +95,9 @@ def _confinement() -> Iterator[Finding]:
 
 def _parts() -> Iterator[Finding]:
     yield Finding("builds", "ok", "from Nix" if nix.in_use() else f"kept in {cache.root()}")
-    for need, what in stack.NEEDS.items():
+    for need, what in software.NEEDS.items():
         if need not in FOR_TESTS:
-            lacking = stack.missing([need])
+            lacking = software.missing([need])
             yield _judge(need, not lacking, what, f"{what}: `pqshake setup {need}`", "absent")
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import click
 
-from pqshake import stack
+from pqshake import software
 from pqshake.commands import _options
 from pqshake.common import console
 from pqshake.common.errors import InputError
@@ -37,7 +37,7 @@ def command(name: str, overrides: tuple[str, ...]) -> None:
     if all(arm.spec != TLS for arm in arms):  # so that openssl has a server to talk to
         arms.append(Arm(group=arms[0].group, signature=arms[0].signature, stack=arms[0].stack))
     job = Shell(
-        network, arms, experiment.options.deadline, stack.ensure(controller.needs(experiment))
+        network, arms, experiment.options.deadline, software.ensure(controller.needs(experiment))
     )
     with _terminal_restored(), sandbox.sandboxed(job, terminal=True) as events:
         for _ in events:

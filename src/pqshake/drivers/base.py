@@ -15,7 +15,7 @@ from pqshake.model import algorithms
 from pqshake.model.arm import Arm
 from pqshake.model.page import Page
 from pqshake.model.target import Target
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.testbed.hosts import Host
 from pqshake.testbed.processes import Process, Supervisor
 
@@ -26,7 +26,7 @@ _EXTRA_PATIENCE_S = 60
 class Site:
     """What a driver may use."""
 
-    stack: Installation
+    installed: Installation
     processes: Supervisor
     work: Path  # in memory, private, gone with the run, and free of spaces: for keys and configs
     clients: Sequence[Host]

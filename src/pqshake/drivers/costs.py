@@ -139,7 +139,7 @@ def operations(arm: Arm) -> Counter[tuple[algorithms.Algorithm, str]]:
 async def crypto_ms(site: Site, arm: Arm) -> float:
     """Return the summed median CPU times of a handshake's public-key operations, run alone."""
     total_ms = 0.0
-    async with primitives(site.stack, arm.client_spec.library) as tool:
+    async with primitives(site.installed, arm.client_spec.library) as tool:
         for (algorithm, operation), count in operations(arm).items():
             key = (site.work, arm.stack, algorithm.name, operation)
             if key not in _operation_ms:

@@ -11,7 +11,7 @@ from pqshake.common.subprocesses import ToolError, output_of
 from pqshake.model import algorithms, own_chain, stacks
 from pqshake.model.arm import Arm
 from pqshake.pki.authority import HOST_NAME, Authority, Edits, Identity, KeyType
-from pqshake.stack import Installation
+from pqshake.software import Installation
 
 _RSA_PKCS1_SHA256 = 0x0401  # RFC 6962 has no PSS
 
@@ -38,12 +38,14 @@ def _keys(tool: str, *names: str) -> tuple[KeyType, ...]:
 class Pki:
     """Has each stack's `openssl` make its files, as many at a time as there are cores."""
 
-    def __init__(self, stack: Installation, work: Path) -> None:
+    def __init__(self, installed: Installation, work: Path) -> None:
         cores = asyncio.Semaphore(len(os.sched_getaffinity(0)))
 
         async def openssl(tool: str, *arguments: str | Path) -> str:
             async with cores:
-                return await output_of([stack.tool("openssl", tool), *arguments], stack.env(tool))
+                return await output_of(
+                    [installed.tool("openssl", tool), *arguments], installed.env(tool)
+                )
 
         self._authority = cache(
             lambda tool: Authority(work / f"pki-{tool}", partial(openssl, tool))
@@ -116,6 +118,6 @@ class Pki:
 _shared: dict[Path, Pki] = {}
 
 
-def shared_pki(stack: Installation, work: Path) -> Pki:
+def shared_pki(installed: Installation, work: Path) -> Pki:
     """Return the one Pki of a run, known by its private folder."""
-    return _shared.setdefault(work, Pki(stack, work))
+    return _shared.setdefault(work, Pki(installed, work))

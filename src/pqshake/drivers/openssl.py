@@ -64,8 +64,8 @@ async def start_client(
 ) -> NativeClient:
     """Start a client that has these profiles, by name."""
     lines = ({"name": name, **settings} for name, settings in profiles.items())
-    command = [site.stack.tool(program, stack), settings_file(site, "profile", lines)]
-    env = {**site.stack.env(stack), **(variables or {})}
+    command = [site.installed.tool(program, stack), settings_file(site, "profile", lines)]
+    env = {**site.installed.env(stack), **(variables or {})}
     return await NativeClient.start(site, host, command, env)
 
 
@@ -74,7 +74,7 @@ def environment(site: Site, arm: Arm, side: Side) -> dict[str, str]:
     is_client = side == "client"
     spec = arm.client_spec if is_client else arm.server_spec
     groups = map(algorithms.group, arm.offered_groups if is_client else [arm.server_group])
-    env = {} if spec.name == stacks.OWN.name else site.stack.env(spec.library)
+    env = {} if spec.name == stacks.OWN.name else site.installed.env(spec.library)
     suite = SUITES.get(arm.cipher) if is_client else None
     lines = [
         "openssl_conf = openssl_init",

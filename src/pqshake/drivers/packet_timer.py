@@ -21,7 +21,7 @@ class PacketTimer:
     async def start(self) -> None:
         """Start the timers."""
         for host in self._site.clients:
-            command = [str(self._site.stack.tool(self._timer)), host.interface]
+            command = [str(self._site.installed.tool(self._timer)), host.interface]
             self._clients[host] = await NativeClient.start(self._site, host, command, {})
 
     async def run(

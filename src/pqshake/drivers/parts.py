@@ -75,7 +75,7 @@ class Client(Driver):
 
     async def issue(self, arms: Sequence[Arm]) -> tuple[dict[Arm, Credentials], dict[Arm, str]]:
         """Return the keys of the arms that can work, and why the others cannot."""
-        return await shared_pki(self.site.stack, self.site.work).prepare(arms)
+        return await shared_pki(self.site.installed, self.site.work).prepare(arms)
 
     async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
         held, unsupported = await self.issue(arms)

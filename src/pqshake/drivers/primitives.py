@@ -9,7 +9,7 @@ from pqshake.common import messages
 from pqshake.common.errors import RunError
 from pqshake.common.subprocesses import ToolError
 from pqshake.model.algorithms import Algorithm
-from pqshake.stack import Installation
+from pqshake.software import Installation
 
 _MOST_REPEATS = 1000
 

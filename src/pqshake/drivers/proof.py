@@ -43,7 +43,7 @@ class WireProof:
             return answer
         port = int(answer.get("client_port", attempt.source_port))
         keys = keylog if keylog and keylog.exists() and keylog.stat().st_size else None
-        tshark = self._site.stack.tool("tshark")
+        tshark = self._site.installed.tool("tshark")
         found = await asyncio.to_thread(read_capture, path, keys, tshark=tshark, at="client")
         ours = next((one for one in found.connections if one.client_port == port), None)
         if ours and (ours.handshake.group or ours.handshake.tls_1_3 is False):

@@ -13,7 +13,7 @@ from pqshake.drivers.base import Site
 from pqshake.model import algorithms, stacks
 from pqshake.model.algorithms.provided import ProvidedName
 from pqshake.model.arm import Arm
-from pqshake.stack import Installation
+from pqshake.software import Installation
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ async def site_with(site: Site, module: Path, arms: Sequence[Arm]) -> tuple[Site
             tools = [side.certificate_tool for side in sides]
             for stack in (*tools, *(side.name for side in sides if side.is_openssl)):
                 if stack not in configs:
-                    offer = _offers[module] = await _ask(site.stack, stack, module)
+                    offer = _offers[module] = await _ask(site.installed, stack, module)
                     (work / f"{stack}.cnf").write_bytes(_config(module, stack, offer))
                     configs[stack] = work / f"{stack}.cnf"
         except ToolError as error:
@@ -67,8 +67,8 @@ async def site_with(site: Site, module: Path, arms: Sequence[Arm]) -> tuple[Site
         else:
             if reason := _lacking(arm, module):
                 unsupported[arm] = reason
-    loading = _WithProvider(site.stack.components, configs)
-    return replace(site, stack=loading, work=work), unsupported
+    loading = _WithProvider(site.installed.components, configs)
+    return replace(site, installed=loading, work=work), unsupported
 
 
 async def _ask(installed: Installation, stack: str, module: Path) -> _Offer:

@@ -11,7 +11,7 @@ from pathlib import Path
 from pqshake.common.errors import RunError
 from pqshake.drivers.base import Attempt, Driver, Outcome
 from pqshake.engine.diagnosing import Diagnoser
-from pqshake.engine.stalls import StallWatch
+from pqshake.engine.standstills import StandstillWatch
 from pqshake.model.arm import Arm
 from pqshake.model.design import Design
 from pqshake.model.experiment import Cell
@@ -111,7 +111,7 @@ class TrialRunner:
         self._paths: dict[tuple[int, int, int], _Path] = {}
         self.drivers = drivers
         self.largest_frames: dict[int, int] = {}  # by MTU
-        self.stalls = StallWatch(bed.processes)
+        self.standstills = StandstillWatch(bed.processes)
         self.latest_packet_ms = 0.0  # of the trials that have a row
         self._origin_ns = origin_ns
         self._run = ""  # its name in the labels of a capture, while there is one

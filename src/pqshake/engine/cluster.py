@@ -17,7 +17,7 @@ from typing import Any, cast
 from distributed import Client, KilledWorker, as_completed
 from distributed.comm.addressing import resolve_address
 
-from pqshake import __version__, stack
+from pqshake import __version__, software
 from pqshake.common import console, machine
 from pqshake.common.errors import InputError, PqshakeError, RunError
 from pqshake.engine import controller, plugins
@@ -76,9 +76,9 @@ def refusal(recorded: Mapping[str, Any]) -> str | None:
         return f"it cannot read the experiment ({error}); put its files at the same paths there"
     if record.fingerprint(experiment) != recorded["fingerprint"]:
         return "its copy of a topology, trace or certificate file differs; copy it again"
-    if absent := stack.missing(controller.needs(experiment)):
+    if absent := software.missing(controller.needs(experiment)):
         return f"its stack lacks {', '.join(absent)}; run `pqshake setup --all` there"
-    here = stack.ensure(controller.needs(experiment)).provenance()
+    here = software.ensure(controller.needs(experiment)).provenance()
     if other := list(record.stack_differences(here, recorded["stack"])):
         return f"it has another stack ({'; '.join(other)}); install the same pqshake there"
     return None
@@ -105,7 +105,7 @@ def work_on(task: Task) -> tuple[dict[str, object], Events]:
         task.job,
         experiment=experiment,
         networks=by_testbed(experiment.networks)[task.testbed],
-        stack=stack.ensure(controller.needs(experiment)),
+        installed=software.ensure(controller.needs(experiment)),
     )
     events: Events = []
     with _whole_machine():

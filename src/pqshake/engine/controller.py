@@ -18,7 +18,7 @@ from pqshake.model.experiment import Experiment
 from pqshake.model.network.model import Network
 from pqshake.planning import patterns
 from pqshake.planning.plan import Plan
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.store import inputs, record, report_files, results, upgrade
 from pqshake.store.capture import CAPTURE_FILE, KEYS_FILE, Draft, trials_in
 from pqshake.store.results import Row, TrialLog
@@ -36,7 +36,7 @@ class Recorder:
     """A run under way: it makes jobs for what is left, and takes what they emit."""
 
     plan: Plan
-    stack: Installation
+    installed: Installation
     directory: Path
     run: RunRecord
     log: TrialLog
@@ -53,7 +53,7 @@ class Recorder:
             experiment=self.plan.experiment,
             networks=networks,
             blocks=blocks,
-            stack=self.stack,
+            installed=self.installed,
             lanes=self.plan.lanes,
             done=bytes(self.ledger.done),
             written_off=self.ledger.written_off(),
@@ -116,21 +116,26 @@ def _warn_of_uncaptured_trials(recorder: Recorder) -> None:
         recorder.take("facts", {"warnings": [{"check": "capture", "message": message}]})
 
 
-def new_record(plan: Plan, stack: Installation, provider: Provider) -> RunRecord:
+def new_record(plan: Plan, installed: Installation, provider: Provider) -> RunRecord:
     """Return the record with which a run of a plan begins."""
     design = {"blocks": plan.blocks, "lanes": plan.lanes, "planned_trials": plan.size}
     more = {"solos": plan.solo_ids, **plan.pattern_design(), **provider.design(plan.experiment)}
-    fresh = record.new_record(plan.experiment, stack, **design, **more)
+    fresh = record.new_record(plan.experiment, installed, **design, **more)
     fresh["programs"] = digests(plan.experiment.arms)
     fresh["notes"] += patterns.notes(plan.experiment)
     return fresh
 
 
 def record_to_go_on_with(
-    plan: Plan, stack: Installation, directory: Path, provider: Provider, *, extends: bool = False
+    plan: Plan,
+    installed: Installation,
+    directory: Path,
+    provider: Provider,
+    *,
+    extends: bool = False,
 ) -> RunRecord:
     """Return a directory's record if it is of the same run, or a new one. Nothing is written."""
-    run = record.continued(directory, new_record(plan, stack, provider), extends=extends)
+    run = record.continued(directory, new_record(plan, installed, provider), extends=extends)
     if "solos" not in run["design"]:
         rows = results.read_rows(directory) if (directory / results.TRIALS_FILE).exists() else ()
         run["design"]["solos"] = upgrade.solos(plan, run["design"].get("planned_trials", 0), rows)
@@ -139,7 +144,7 @@ def record_to_go_on_with(
 
 def measure(
     plan: Plan,
-    stack: Installation,
+    installed: Installation,
     directory: Path,
     work: Callable[[Recorder], None] = on_this_machine,
     on_row: Callable[[Row], None] | None = None,
@@ -148,9 +153,11 @@ def measure(
     """Have `work` run every trial of a plan that has no row in the directory yet."""
     experiment = plan.experiment
     provider = provider or provider_for(experiment)
-    record_to_go_on_with(plan, stack, directory, provider)  # a refusal must leave nothing behind
+    record_to_go_on_with(
+        plan, installed, directory, provider
+    )  # a refusal must leave nothing behind
     with TrialLog(directory) as log:
-        run = record_to_go_on_with(plan, stack, directory, provider)
+        run = record_to_go_on_with(plan, installed, directory, provider)
         planned = {"solos": plan.solo_ids, **plan.pattern_design()}
         if "extensions" in run or any(run["design"].get(k) != v for k, v in planned.items()):
             plan = stored.plan_of(run, experiment)
@@ -172,7 +179,11 @@ def measure(
                 record.merge(run, {"notes": ["The run was interrupted and resumed."]})
                 run["wall_s"] = max(run.get("wall_s", 0), round(ledger.last_start_s, 3))
             with RunProgress(plan, ledger.statuses) as progress:
-                work(Recorder(plan, stack, directory, run, log, ledger, progress, on_row, provider))
+                work(
+                    Recorder(
+                        plan, installed, directory, run, log, ledger, progress, on_row, provider
+                    )
+                )
             report_files.remove(directory)  # one that was made in mid-run
             results.write_run(directory, {**run, "complete": True})
     if ledger.statuses.keys() == {"unsupported"}:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from pqshake import stack
+from pqshake import software
 from pqshake.diagnosis import waits
 from pqshake.diagnosis.flights import OPENSSL_BUFFER
 from pqshake.diagnosis.timeline import MOST_ENTRIES, Packet
@@ -41,7 +41,7 @@ def explain(directory: Path, number: int, out: Path | None) -> Explanation:
     """Replay a stored trial, and write its capture, its packets and their figure."""
     experiment, trial, original = replay.find_trial(directory, number)
     needs = controller.needs(replace(experiment, cells=[experiment.cells[trial.cell]]))
-    with sandboxed(Replay(experiment, trial, original, stack.ensure(needs))) as events:
+    with sandboxed(Replay(experiment, trial, original, software.ensure(needs))) as events:
         replayed: Replayed = dict(events)["replayed"]
 
     title = f"Trial {number}: " + ", ".join(original[k] for k in ("protocol", "group", "signature"))

@@ -10,7 +10,7 @@ from pqshake.model.arm import Arm
 from pqshake.model.experiment import Cell, Experiment
 from pqshake.model.network.model import Network
 from pqshake.planning.plan import Plan, Trial
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.store.capture import Draft
 from pqshake.store.results import Row
 
@@ -22,7 +22,7 @@ class Job:
     experiment: Experiment
     networks: Sequence[Network]  # those that fit one testbed
     blocks: Container[int]
-    stack: Installation
+    installed: Installation
     lanes: int
     done: bytes  # not 0 at the id of each trial that has its row
     written_off: frozenset[int]  # the cells that have their `unsupported` row

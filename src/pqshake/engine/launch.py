@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common import console
 from pqshake.common.errors import InputError, RunError
 from pqshake.common.resources import resource
@@ -117,7 +117,7 @@ def forecast(request: Request, plan: Plan) -> Forecast:
         blocks=plan.blocks,
         estimated_s=plan.estimated_s,
         is_upper_bound=experiment.options.ramp,
-        to_install=stack.missing(request.needs),
+        to_install=software.missing(request.needs),
         programs=_programs(experiment),
     )
 
@@ -154,8 +154,8 @@ def start(request: Request) -> Path:
         if expected.programs:
             console.say("\n".join(["It runs these with your rights:", *expected.program_lines]))
         if expected.to_install:
-            stack.ensure(request.needs)  # together, so that installing and building overlap
-        installed = stack.ensure(request.provider.needs(request.experiment))
+            software.ensure(request.needs)  # together, so that installing and building overlap
+        installed = software.ensure(request.provider.needs(request.experiment))
         directory = request.out or _new_directory(request.experiment)
         time = "" if request.cluster else f", {expected.time}"
         console.say(f"{expected.title}: {expected.size}{time}.")
@@ -216,8 +216,10 @@ def check_same_run(request: Request, out: Path, *, extends: bool = False) -> Non
     """Raise InputError unless a request can go on with the run in a directory."""
     needs = request.provider.needs(request.experiment)
     # A stack that is yet to be built is compared when it is there.
-    built = None if stack.missing(needs) else stack.ensure(needs)
-    fresh = controller.new_record(request.plan, built or stack.Installation({}), request.provider)
+    built = None if software.missing(needs) else software.ensure(needs)
+    fresh = controller.new_record(
+        request.plan, built or software.Installation({}), request.provider
+    )
     if not built:
         fresh["stack"] = record.read(out).get("stack", {})
     record.continued(out, fresh, extends=extends)

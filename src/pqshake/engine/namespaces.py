@@ -9,7 +9,7 @@ from pathlib import Path
 from pqshake.common.errors import RunError
 from pqshake.common.resources import resource
 from pqshake.common.subprocesses import run
-from pqshake.stack import nix, packages
+from pqshake.software import nix, packages
 
 _NAMESPACES = ("--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child")
 _SYSCTLS = Path("/proc/sys")

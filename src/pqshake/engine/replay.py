@@ -15,7 +15,7 @@ from pqshake.engine.session import start_drivers
 from pqshake.model.design import Design
 from pqshake.model.experiment import Cell, Experiment
 from pqshake.planning.plan import Trial
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.store import record, results
 from pqshake.store.capture import Draft
 from pqshake.store.results import Row, cell_text
@@ -44,7 +44,7 @@ class Replay:
     experiment: Experiment
     trial: Trial
     original: Mapping[str, str]  # its row
-    stack: Installation
+    installed: Installation
 
     async def __call__(self, work: Path, emit: Callable[[str, Replayed], None]) -> None:
         """Emit "replayed" with the result."""
@@ -53,7 +53,7 @@ class Replay:
 
         async def replay() -> Replayed:
             drivers, unsupported = await start_drivers(
-                bed, self.stack, [cell.arm], 1, deadline_ms, draft.keys
+                bed, self.installed, [cell.arm], 1, deadline_ms, draft.keys
             )
             runner = TrialRunner(bed, drivers, Design(self.experiment), time.monotonic_ns())
             clean = Cell(cell.arm, cell.network.cleaned())
@@ -78,7 +78,7 @@ class Replay:
             expected, finding = diagnoser.diagnose(result.outcome, seen, self.trial.pattern)
             return Replayed(row, seen, expected, finding, (work / "replay.pcapng").read_bytes())
 
-        async with open_testbed([cell.network], self.stack, work) as bed:
+        async with open_testbed([cell.network], self.installed, work) as bed:
             emit("replayed", await bed.processes.guard(replay()))
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common import console
 from pqshake.common.errors import InputError
 from pqshake.engine import controller, launch, stored
@@ -81,7 +81,7 @@ class Resumption:
         begun, wanted = self._begun, self._wanted
         with TrialLog(self._directory):
             if self._changes:
-                built = stack.ensure(begun.provider.needs(begun.experiment))
+                built = software.ensure(begun.provider.needs(begun.experiment))
                 run = controller.record_to_go_on_with(
                     begun.plan, built, self._directory, begun.provider, extends=True
                 )
@@ -101,7 +101,9 @@ class Resumption:
 
     def _add_extension(self, run: RunRecord) -> None:
         plan, provider = self._extension(run), self._wanted.provider
-        fresh = controller.new_record(plan, stack.ensure(provider.needs(plan.experiment)), provider)
+        fresh = controller.new_record(
+            plan, software.ensure(provider.needs(plan.experiment)), provider
+        )
         added = Extension(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             changes=self._changes,

@@ -20,7 +20,7 @@ from pqshake.model.design import Design
 from pqshake.model.experiment import Cell
 from pqshake.model.target import Target
 from pqshake.planning.cost import Cost
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.store.schema import as_facts
 from pqshake.testbed import calibration
 from pqshake.testbed.bed import Testbed
@@ -35,7 +35,7 @@ DriverLookup = Callable[[Arm], type[Driver]]
 
 async def start_drivers(
     bed: Testbed,
-    stack: Installation,
+    installed: Installation,
     arms: Sequence[Arm],
     replicas: int,
     deadline_ms: float,
@@ -45,7 +45,7 @@ async def start_drivers(
 ) -> tuple[dict[Arm, Driver], dict[Arm, str]]:
     """Start servers and clients. Return each arm's driver, and the arms that cannot work."""
     site = Site(
-        stack=stack,
+        installed=installed,
         processes=bed.processes,
         work=bed.work,
         clients=bed.clients,
@@ -85,7 +85,7 @@ class Session:
         keylog = job.capture.keys if job.capture else None
         drivers, self._unsupported = await start_drivers(
             bed,
-            job.stack,
+            job.installed,
             arms,
             self._replicas,
             options.deadline,
@@ -103,17 +103,17 @@ class Session:
         origin_ns = time.monotonic_ns() - round(job.earlier_s * 1e9)
         design = Design(self._experiment)
         runner = TrialRunner(bed, drivers, design, origin_ns, job.plan.pattern_sets)
-        with runner.stalls.watching():
+        with runner.standstills.watching():
             await self._warm_up(runner, arms)
             if job.capture:
                 await runner.capture(job.capture.packets)
             await self._sweep(runner)
         wall_s = round((time.monotonic_ns() - origin_ns) / 1e9, 3)
-        stalls = runner.stalls.facts(origin_ns)
+        standstills = runner.standstills.facts(origin_ns)
         noise = await meter.read()
-        if stalls and "link_late_max_ms" in noise["noise"]:
+        if standstills and "link_late_max_ms" in noise["noise"]:
             noise["noise"]["link_late_max_ms"] = runner.latest_packet_ms
-        self._emit("facts", stalls)
+        self._emit("facts", standstills)
         self._emit_facts({"wall_s": wall_s, **noise, **calibration.frames(runner.largest_frames)})
         if job.capture:
             await runner.capture(None)

@@ -20,7 +20,7 @@ from pqshake.engine.session import start_drivers
 from pqshake.model.arm import SIDE_STACKS, Arm
 from pqshake.model.network.model import Network
 from pqshake.model.protocols import TLS
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.testbed.bed import Testbed, open_testbed
 
 _ARMS_SHOWN = 12
@@ -43,12 +43,12 @@ class Shell:
     network: Network
     arms: Sequence[Arm]
     deadline_ms: float
-    stack: Installation
+    installed: Installation
 
     async def __call__(self, work: Path, emit: Callable[[str, Any], None]) -> None:
         """Do the job."""
         signal.signal(signal.SIGINT, lambda *_: None)  # until the prompt, Ctrl-C is the parent's
-        async with open_testbed([self.network], self.stack, work) as bed:
+        async with open_testbed([self.network], self.installed, work) as bed:
             lines = await bed.processes.guard(self._prepare(bed))
             emit("ready", None)
             print(*bed.facts["notes"], *lines, sep="\n", file=sys.stderr)
@@ -56,12 +56,14 @@ class Shell:
 
     async def _prepare(self, bed: Testbed) -> list[str]:
         """Start the servers and shape the links. Return what the user needs to know."""
-        drivers, unsupported = await start_drivers(bed, self.stack, self.arms, 1, self.deadline_ms)
+        drivers, unsupported = await start_drivers(
+            bed, self.installed, self.arms, 1, self.deadline_ms
+        )
         await bed.links.share(self.network.links(bed.layout))
         working = [arm for arm in self.arms if arm not in unsupported]
         served = _ports(working, drivers)
         shown = next((arm for arm in served if arm.spec == TLS and not arm.must_fail), None)
-        _put_on_path(bed, self.stack, shown.client_spec.certificate_tool if shown else "oqs")
+        _put_on_path(bed, self.installed, shown.client_spec.certificate_tool if shown else "oqs")
 
         client, server = bed.clients[0], bed.servers[0]
         lines = [*self._describe_network(bed)]
@@ -71,7 +73,7 @@ class Shell:
             lines.append(f"`{server.name} ss -lntu` shows every server's port.")
         examples = [f"ping -c 3 {server.name}"]
         if shown:
-            held, _ = await shared_pki(self.stack, bed.work).prepare([shown])
+            held, _ = await shared_pki(self.installed, bed.work).prepare([shown])
             examples.append(_s_client(shown, held[shown], f"{server.addresses[0]}:{served[shown]}"))
         return [
             *lines,
@@ -113,10 +115,10 @@ def _s_client(arm: Arm, held: Credentials, address: str) -> str:
     return shlex.join(map(str, words)) + " </dev/null"
 
 
-def _put_on_path(bed: Testbed, stack: Installation, which: str) -> None:
+def _put_on_path(bed: Testbed, installed: Installation, which: str) -> None:
     """Only now, or the switches would have loaded the measured libraries too."""
-    folder = stack.tool("openssl", which).parent
-    variables = stack.env(which) | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+    folder = installed.tool("openssl", which).parent
+    variables = installed.env(which) | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
     os.environ.update(variables)
     script = bed.work / "environment.sh"
     script.write_text("".join(f"export {k}={shlex.quote(v)}\n" for k, v in variables.items()))

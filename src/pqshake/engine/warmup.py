@@ -35,7 +35,7 @@ async def warm_up(runner: TrialRunner, cell: Cell, ids: Iterator[int], emit: Emi
         client, server = index % len(bed.clients), index // replicas % len(bed.servers)
         trial = Trial(next(ids), "warmup", 0, 0, 0, 0, client, server)
         attempt = partial(runner.attempt, trial, cell, driver.site.deadline_ms)
-        result = await runner.stalls.undisturbed(
+        result = await runner.standstills.undisturbed(
             partial(attempt, replica=index % replicas, preflight=index == 0)
         )
         emit("row", await runner.row(result))
@@ -65,7 +65,7 @@ async def warm_up_cpu(
     for replica in range(site.replicas if cost.busy_s < _CACHE_SENSITIVE_S else 0):
         trial = Trial(next(ids), "warmup", 0, 0, 0, 0, 0, 0)
         attempt = partial(runner.attempt, trial, cell, site.deadline_ms, replica=replica)
-        emit("row", await runner.row(await runner.stalls.undisturbed(attempt)))
+        emit("row", await runner.row(await runner.standstills.undisturbed(attempt)))
 
 
 def _seconds(result: Result) -> float:

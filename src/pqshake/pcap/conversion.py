@@ -7,7 +7,7 @@ from typing import Literal
 
 from rich.text import Text
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common import console
 from pqshake.common.errors import InputError
 from pqshake.pcap.reader import read_capture
@@ -32,7 +32,7 @@ def convert_into(
         raise InputError(
             f"a capture cannot be at '{at}'; say 'client' or 'server', or leave it out"
         )
-    tshark = stack.ensure(["tshark"]).tool("tshark")
+    tshark = software.ensure(["tshark"]).tool("tshark")
     found, usual_threshold = [], gc.get_threshold()
     gc.set_threshold(100_000)  # there may be millions of packets, with no cycles among them
     try:

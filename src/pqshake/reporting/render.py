@@ -12,14 +12,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common import subprocesses
 from pqshake.common.errors import InputError, RunError
 from pqshake.common.files import printable
 from pqshake.common.resources import resource
 from pqshake.importing.trials import readable_trials
 from pqshake.model import protocols
-from pqshake.stack import cache, nix
+from pqshake.software import cache, nix
 from pqshake.store import record, report_files
 from pqshake.store.report_files import REPORT_FILE
 from pqshake.store.results import TRIALS_FILE, refuse_unwritable, writing
@@ -112,7 +112,7 @@ def _for_r(path: Path, scratch: Path) -> str:
 def _run_r(place: subprocesses.Scratch, **task: object) -> _Failure | None:
     """Have R write `out` in a scratch folder, and return why that failed, if it did."""
     scratch = place.folder
-    rscript = stack.ensure(["report"]).tool("Rscript")
+    rscript = software.ensure(["report"]).tool("Rscript")
     error_file = scratch / "error.txt"
     request = {
         **task,

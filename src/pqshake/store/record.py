@@ -17,14 +17,14 @@ from pqshake.model.experiment import Experiment
 from pqshake.model.factors import flatten
 from pqshake.model.network.link import Link
 from pqshake.model.network.model import Network
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.store import results
 from pqshake.store.schema import Columns, Facts, RunDesign, RunRecord, as_record
 
 _PLAN_ENTRIES = ("blocks", "lanes", "planned_trials", "solos", "pattern_sets")
 
 
-def new_record(experiment: Experiment, stack: Installation, **design: object) -> RunRecord:
+def new_record(experiment: Experiment, installed: Installation, **design: object) -> RunRecord:
     """Return the record of a run that has not begun. `design` adds to that entry."""
     return as_record(
         {
@@ -39,7 +39,7 @@ def new_record(experiment: Experiment, stack: Installation, **design: object) ->
             "fingerprint": fingerprint(experiment),
             "design": Design(experiment).describe() | design,
             "host": machine.describe(),
-            "stack": stack.provenance(),
+            "stack": installed.provenance(),
             "warnings": [],
             "notes": Design(experiment).notes,
             **(

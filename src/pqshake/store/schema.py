@@ -35,7 +35,7 @@ class Calibration(TypedDict):
 
 
 @_OPEN
-class Stall(TypedDict):
+class RecordedStandstill(TypedDict):
     """A time for which a part of the harness stood still."""
 
     what: str
@@ -101,7 +101,7 @@ class Facts(TypedDict, total=False):
     calibration: list[Calibration]
     noise: dict[str, int | float]
     noise_s: float  # the time that `noise` covers; an interrupted job leaves none
-    stalls: list[Stall]
+    stalls: list[RecordedStandstill]
     costs: list[Columns]
     cpu_rounds: list[Columns]
     slices: list[Columns]

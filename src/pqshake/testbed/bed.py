@@ -13,7 +13,7 @@ from pqshake.common.errors import RunError
 from pqshake.model.network.link import Link
 from pqshake.model.network.model import Network, Transport
 from pqshake.model.network.topology import Layout
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.testbed import addressing, first_window, switch, tools, wiring
 from pqshake.testbed.emulator import Emulator
 from pqshake.testbed.hosts import Host
@@ -104,20 +104,20 @@ def _largest_layout(networks: Sequence[Network]) -> Layout:
 
 @asynccontextmanager
 async def open_testbed(
-    networks: Sequence[Network], stack: Installation, work: Path
+    networks: Sequence[Network], installed: Installation, work: Path
 ) -> AsyncIterator[Testbed]:
     """Build the testbed for one group of `by_testbed`."""
     if os.getpid() != 1:
         raise RunError("a testbed can only be built inside the sandbox")
     processes = Supervisor(Path(mkdtemp(dir=work)))
     try:
-        yield await processes.guard(_build(networks, stack, work, processes))
+        yield await processes.guard(_build(networks, installed, work, processes))
     finally:
         await processes.close()
 
 
 async def _build(
-    networks: Sequence[Network], stack: Installation, work: Path, processes: Supervisor
+    networks: Sequence[Network], installed: Installation, work: Path, processes: Supervisor
 ) -> Testbed:
     layout = _largest_layout(networks)
     transports = list(dict.fromkeys(network.transport for network in networks))
@@ -130,7 +130,9 @@ async def _build(
     window_bytes = first_window.offered_bytes(hosts[layout.clients[0]])
     notes = first_window.notes(transports, window_bytes)
 
-    start_emulator = partial(Emulator.start, stack.tool("pqshake-link"), wire, mtu, processes, work)
+    start_emulator = partial(
+        Emulator.start, installed.tool("pqshake-link"), wire, mtu, processes, work
+    )
     links: Links
     is_realtime = True  # the kernel's own links need no priority
     if networks[0].backend == "netem":

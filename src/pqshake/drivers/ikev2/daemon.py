@@ -9,7 +9,7 @@ from typing import Self
 
 from pqshake.common.errors import RunError
 from pqshake.drivers.base import Site
-from pqshake.stack import strongswan
+from pqshake.software import strongswan
 from pqshake.testbed.hosts import Host
 
 _COMMAND, _RESPONSE, _REGISTER, _EVENT = 0, 1, 3, 7
@@ -102,9 +102,10 @@ class Daemon:
                 "-c",
                 _IN_OWN_FOLDER,
                 folder,
-                strongswan.daemon(site.stack),
+                strongswan.daemon(site.installed),
             ],
-            strongswan.environment(site.stack) | {"STRONGSWAN_CONF": "/var/run/strongswan.conf"},
+            strongswan.environment(site.installed)
+            | {"STRONGSWAN_CONF": "/var/run/strongswan.conf"},
             ready=lambda _: (folder / "charon.pid").exists(),
         )
         return cls(folder / "charon.vici", port)

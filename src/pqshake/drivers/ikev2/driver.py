@@ -38,7 +38,7 @@ class Ikev2Driver(Driver):
 
     async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
         site = self.site
-        self._credentials, refused = await shared_pki(site.stack, site.work).prepare(arms)
+        self._credentials, refused = await shared_pki(site.installed, site.work).prepare(arms)
         for arm in self._credentials:
             for host in (*site.clients, *site.servers):
                 daemon = await self._daemon(arm, host, _USUAL_MTU)

@@ -56,7 +56,7 @@ class OpenVpnDriver(Driver):
         except OSError as error:
             reason = f"OpenVPN needs tun devices, but {TUN} cannot be opened: {error.strerror}"
             return dict.fromkeys(arms, reason)
-        credentials, refused = await shared_pki(self.site.stack, self.site.work).prepare(arms)
+        credentials, refused = await shared_pki(self.site.installed, self.site.work).prepare(arms)
         for arm, held in credentials.items():
             self._settings[arm] = OpenVpnConfig(held, self.site.patience_s, SUITES.get(arm.cipher))
             try:
@@ -85,7 +85,7 @@ class OpenVpnDriver(Driver):
         env = openssl.environment(self.site, arm, "server")
         server = await OpenVpnServer.start(self.site, host, self._settings[arm], env, subnet, mtu)
         tool = arm.server_spec.certificate_tool
-        measured = self.site.stack.components["openssl" if tool == "oqs" else tool]
+        measured = self.site.installed.components["openssl" if tool == "oqs" else tool]
         if server.openssl_version != measured.version:
             raise RunError(
                 f"openvpn loaded OpenSSL {server.openssl_version}, not the measured"
@@ -94,7 +94,7 @@ class OpenVpnDriver(Driver):
         return server
 
     async def _start_origin(self, host: Host) -> None:
-        command = [str(self.site.stack.tool("pqshake-vpn-origin")), str(self._origin_port)]
+        command = [str(self.site.installed.tool("pqshake-vpn-origin")), str(self._origin_port)]
         name = "the server inside the tunnels"
         self._origins[host.name], _ = await start_native(self.site, name, host, command, {})
 
@@ -108,7 +108,7 @@ class OpenVpnDriver(Driver):
     def _command(self, arm: Arm, mtu: int) -> list[object]:
         """Return what all runs of an arm's client have in common."""
         if (arm, mtu) not in self._commands:
-            tool, config = self.site.stack.tool, self.site.new_folder("openvpn") / "client.conf"
+            tool, config = self.site.installed.tool, self.site.new_folder("openvpn") / "client.conf"
             login = write_private(config.with_suffix(".login"), b"nobody\nnothing\n")
             config.write_text(self._settings[arm].client(mtu, login))
             variables = openssl.environment(self.site, arm, "client")

@@ -74,7 +74,7 @@ class OpenVpnServer:
             process = await site.processes.start(
                 f"OpenVPN on {host.name}",
                 host,
-                [site.stack.tool("openvpn"), "--tmp-dir", site.work, "--config", config],
+                [site.installed.tool("openvpn"), "--tmp-dir", site.work, "--config", config],
                 env,
                 ready=lambda started: _READY in started.log.read_bytes(),
             )

@@ -13,7 +13,7 @@ from pqshake.common.errors import RunError
 from pqshake.model import programs
 from pqshake.model.arm import Arm
 from pqshake.model.support import SIDES, Side
-from pqshake.stack import packages
+from pqshake.software import packages
 
 # A word may hold several names, as in `--config=a.cfg` or `sh -c "./a.sh >b"`.
 _NAMES = re.compile(r"""\d?>>?|[^\s=,:;|&<>"'()@]+""")

@@ -19,7 +19,7 @@ from pqshake.model import algorithms, ciphers, programs
 from pqshake.model.arm import Arm
 from pqshake.model.support import Side
 from pqshake.pki.authority import HOST_NAME
-from pqshake.stack import packages
+from pqshake.software import packages
 
 # The testbed has no route to a proxy, the desktop is outside it, and the rest is pqshake's own.
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
@@ -58,7 +58,7 @@ class UserProgram:
     def ours(cls, site: Site, command: str) -> Self:
         """Return a command that a driver has written, with only {address} and {port} left open."""
         variables = {"PATH": packages.search_path(), "OPENSSL_CONF": os.devnull}
-        return cls(command, {"host": HOST_NAME}, variables, site.stack.tool("pqshake-contain"))
+        return cls(command, {"host": HOST_NAME}, variables, site.installed.tool("pqshake-contain"))
 
     @classmethod
     async def prepare(
@@ -85,12 +85,12 @@ class UserProgram:
             values["key"] = str(shutil.copy(identity.key, folder / f"{side}.pem.key"))
         variables = {"PATH": packages.search_path()}
         if spec.is_openssl:
-            ours = site.stack.tool("openssl", spec.name).parent
-            variables = site.stack.env(spec.name) | {"PATH": f"{ours}:{variables['PATH']}"}
+            ours = site.installed.tool("openssl", spec.name).parent
+            variables = site.installed.env(spec.name) | {"PATH": f"{ours}:{variables['PATH']}"}
         if arm.spec.carries_any_data:  # many programs have no option for the group
             variables |= openssl.environment(site, arm, side)
         command = arm.client_command if is_client else arm.server_command
-        contain = site.stack.tool("pqshake-contain")
+        contain = site.installed.tool("pqshake-contain")
         return cls(command, values, variables, contain, code.EditWatch(arm, side))
 
     def arguments(
@@ -126,6 +126,8 @@ async def _pin(site: Site, arm: Arm, held: Credentials) -> str:
         return base64.b64encode(hashlib.sha256(b"another key").digest()).decode()
     tool = arm.server_spec.certificate_tool
     arguments = ("x509", "-noout", "-pubkey", "-in", held.server.chain)
-    text = await output_of([site.stack.tool("openssl", tool), *arguments], site.stack.env(tool))
+    text = await output_of(
+        [site.installed.tool("openssl", tool), *arguments], site.installed.env(tool)
+    )
     key = base64.b64decode("".join(text.splitlines()[1:-1]))
     return base64.b64encode(hashlib.sha256(key).digest()).decode()

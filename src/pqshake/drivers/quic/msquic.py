@@ -45,7 +45,7 @@ class MsQuicServer(NativeServer):
 
     def program(self) -> tuple[Path, Mapping[str, str]]:
         env = openssl.environment(self.site, self.arm, "server")
-        return self.site.stack.tool("pqshake-msquic-server"), env
+        return self.site.installed.tool("pqshake-msquic-server"), env
 
     async def launch(self, host: Host, ports: Mapping[Listener, int]) -> Process:
         [port] = ports.values()

@@ -16,7 +16,7 @@ from pqshake.drivers.ssh.server import COMMAND, USERS, options_of
 from pqshake.drivers.tap import Taps
 from pqshake.model.arm import Arm
 from pqshake.pki.authority import HOST_NAME, Identity
-from pqshake.stack import openssh
+from pqshake.software import openssh
 
 
 class SshClient(CommandClient):

@@ -13,7 +13,7 @@ from pqshake.drivers.credentials import Credentials
 from pqshake.drivers.parts import Server
 from pqshake.drivers.programs.launch import UserProgram
 from pqshake.model.arm import Arm
-from pqshake.stack import openssh
+from pqshake.software import openssh
 from pqshake.testbed.hosts import Host
 from pqshake.testbed.processes import Process
 
@@ -57,7 +57,11 @@ class SshServer(Server):
     async def _start_standby(self, host: Host) -> tuple[Process, Path]:
         site, folder = self.site, self.site.new_folder("sshd")
         control = folder / "control"
-        standby = [str(site.stack.tool("pqshake-standby")), str(control), *self._command(self.arm)]
+        standby = [
+            str(site.installed.tool("pqshake-standby")),
+            str(control),
+            *self._command(self.arm),
+        ]
         command = shlex.join(["sh", "-c", _AS_USER, str(self.folder / "passwd"), *standby])
         process = await site.processes.start(
             f"sshd on {host.name}",

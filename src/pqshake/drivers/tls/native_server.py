@@ -41,7 +41,7 @@ class NativeServer(ListeningServer):
 
     def program(self) -> tuple[Path, Mapping[str, str]]:
         """Return what to run, and its variables."""
-        installed, stack = self.site.stack, self.arm.server_stack
+        installed, stack = self.site.installed, self.arm.server_stack
         return installed.tool(self.arm.server.program, stack), installed.env(stack)
 
     async def launch(self, host: Host, ports: Mapping[Listener, int]) -> Process:

@@ -97,7 +97,7 @@ class Nginx(ListeningServer):
         host, stack = self.site.servers[0], self.arm.server_stack
         command, _ = self._command(stack, self._config(host, listeners, 0))
         try:
-            await output_of(host.enter([*command, "-t", "-q"]), self.site.stack.env(stack))
+            await output_of(host.enter([*command, "-t", "-q"]), self.site.installed.env(stack))
         except ToolError as error:
             if len(listeners) > 1:
                 half = len(listeners) // 2
@@ -117,18 +117,18 @@ class Nginx(ListeningServer):
         """Return the command that runs a configuration, and the file it writes once it listens."""
         home = Path(tempfile.mkdtemp(dir=self._settings.folder))
         (home / "nginx.conf").write_text(f"pid {home}/pid;\n{config}")
-        nginx = self.site.stack.tool("nginx", stack)
+        nginx = self.site.installed.tool("nginx", stack)
         return [nginx, "-e", "stderr", "-p", home, "-c", home / "nginx.conf"], home / "pid"
 
     async def _run(self, host: Host, stack: str, config: str) -> Process:
         command, pid_file = self._command(stack, config)
         if host.pid is None:  # there is no PID namespace to end it if pqshake is killed
-            command = [self.site.stack.tool("setpriv"), "--pdeathsig", "KILL", *command]
+            command = [self.site.installed.tool("setpriv"), "--pdeathsig", "KILL", *command]
         process = await self.site.processes.start(
             f"nginx on {host.name}",
             host,
             command,
-            self.site.stack.env(stack),
+            self.site.installed.env(stack),
             ready=lambda _: pid_file.exists(),
         )
         self._logs.append(process.log)

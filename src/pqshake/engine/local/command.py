@@ -49,7 +49,7 @@ class CommandTimer(Timer):
         for arm in arms:
             if arm in unsupported:
                 continue
-            program = self.site.stack.tool("openssl", arm.stack)
+            program = self.site.installed.tool("openssl", arm.stack)
             self._commands[arm] = [os.fspath(program), arm.operation, *await self._arguments(arm)]
             try:
                 await self._run(arm, self._commands[arm], 1)
@@ -65,7 +65,7 @@ class CommandTimer(Timer):
             key_type, size = arm.uses()[0].key_type(arm.stack)
             return ["-quiet", "-algorithm", key_type, *(["-pkeyopt", size] if size else [])]
         tls = _connection(arm)
-        credentials, _ = await shared_pki(self.site.stack, self.site.work).prepare([tls])
+        credentials, _ = await shared_pki(self.site.installed, self.site.work).prepare([tls])
         profile = openssl.profile(tls, credentials[tls])
         options = {
             "-connect": f"{costs.LOOPBACK}:{self._tls.port(tls)}",
@@ -80,7 +80,7 @@ class CommandTimer(Timer):
         return [*flags, *(str(word) for pair in options.items() for word in pair)]
 
     async def _run(self, arm: Arm, command: Sequence[str], repeats: int) -> str:
-        env = self.site.stack.env(arm.stack)
+        env = self.site.installed.env(arm.stack)
         if arm.operation == "genpkey" and arm.group:
             env = {**env, f"OQS_OID_{arm.group.upper()}": _EXAMPLE_OID}
             env["OPENSSL_MODULES"] += _WITH_KEM_KEYS
@@ -97,7 +97,7 @@ class CommandTimer(Timer):
         """Return the outcome columns of that many runs."""
         export = self.site.work / "hyperfine.json"
         command = [
-            os.fspath(self.site.stack.tool("hyperfine")),
+            os.fspath(self.site.installed.tool("hyperfine")),
             *("--shell=none", "--ignore-failure", "--style=none", f"--runs={repeats}"),
             *(f"--export-json={export}", shlex.join(self._commands[arm])),
         ]
@@ -119,7 +119,7 @@ class CommandTimer(Timer):
         """Return the median time of the same work in a process that is already running."""
         times: list[float] = []
         if arm.operation == "genpkey":
-            async with primitives(self.site.stack, arm.stack) as tool:
+            async with primitives(self.site.installed, arm.stack) as tool:
                 times = await tool.times_ms(arm.uses()[0], "keygen", _IN_PROCESS_REPEATS)
         elif arm.operation == "s_client":
             for _ in range(_IN_PROCESS_REPEATS):

@@ -10,7 +10,7 @@ from typing import NoReturn
 from pqshake.common.errors import RunError
 from pqshake.drivers.base import Site
 from pqshake.drivers.costs import LOOPBACK
-from pqshake.stack import Installation
+from pqshake.software import Installation
 from pqshake.testbed.hosts import Host
 from pqshake.testbed.processes import Supervisor
 
@@ -30,7 +30,7 @@ def _no_capture() -> NoReturn:
 
 
 @asynccontextmanager
-async def loopback_site(stack: Installation, deadline_ms: float) -> AsyncIterator[Site]:
+async def loopback_site(installed: Installation, deadline_ms: float) -> AsyncIterator[Site]:
     """Provide a site for the length of a block, and then end all that was started in it."""
     host = Host("localhost", None, "lo", (LOOPBACK,))
     # Not in TMPDIR, whose name could hold anything and would reach nginx's configuration.
@@ -38,7 +38,7 @@ async def loopback_site(stack: Installation, deadline_ms: float) -> AsyncIterato
         processes = Supervisor(Path(folder))
         try:
             yield Site(
-                stack=stack,
+                installed=installed,
                 processes=processes,
                 work=Path(folder),
                 clients=[host],

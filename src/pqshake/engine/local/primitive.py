@@ -24,7 +24,7 @@ class PrimitiveTimer(Timer):
     async def start(self, arms: Sequence[Arm]) -> Mapping[Arm, str]:
         """Try each arm once. Return those that cannot work, each with the reason."""
         for stack in {arm.stack for arm in arms}:
-            tool = primitives(self.site.stack, stack)
+            tool = primitives(self.site.installed, stack)
             self._tools[stack] = await self.cleanup.enter_async_context(tool)
         unsupported = {}
         for arm in arms:

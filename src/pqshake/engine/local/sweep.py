@@ -10,7 +10,7 @@ from pqshake.drivers.base import classify
 from pqshake.engine.events import Emit
 from pqshake.engine.job import Backlog, Job
 from pqshake.engine.local.timer import Timer
-from pqshake.engine.stalls import StallWatch
+from pqshake.engine.standstills import StandstillWatch
 from pqshake.model.arm import Arm
 from pqshake.model.design import Design
 from pqshake.model.experiment import Cell
@@ -38,17 +38,17 @@ class LocalSweep:
         backlog = Backlog(job, unsupported, self._identity, self._emit)
         meter = await NoiseMeter.start()
         origin_s = time.monotonic() - job.earlier_s
-        stalls = StallWatch(self._timer.site.processes)
+        standstills = StandstillWatch(self._timer.site.processes)
         blocks = (backlog.among(plan.block(number)) for number in plan.block_numbers)
-        with stalls.watching():
+        with standstills.watching():
             for batch in (batch for block in blocks for batch in _batches(block)):
                 cell = job.experiment.cells[batch[0].cell]
                 start_s = round(time.monotonic() - origin_s, 3)
                 sample = partial(self._timer.sample, cell.arm, len(batch))
-                rows = await stalls.undisturbed(sample, len(batch))
+                rows = await standstills.undisturbed(sample, len(batch))
                 for trial, row in zip(batch, rows, strict=True):
                     self._emit("row", {**self._identity(trial, cell), "start_s": start_s, **row})
-        self._emit("facts", stalls.facts(round(origin_s * 1e9)))
+        self._emit("facts", standstills.facts(round(origin_s * 1e9)))
         wall_s = round(time.monotonic() - origin_s, 3)
         self._emit("facts", as_facts({"wall_s": wall_s, **await meter.read()}))
         self._emit("facts", {"costs": [await self._costs(a) for a in arms if a not in unsupported]})

@@ -56,6 +56,6 @@ class LocalProvider(Provider):
 
     async def work_on(self, job: Job, work: Path, emit: Emit) -> None:
         deadline_ms = job.experiment.options.deadline
-        async with loopback_site(job.stack, deadline_ms) as site, AsyncExitStack() as cleanup:
+        async with loopback_site(job.installed, deadline_ms) as site, AsyncExitStack() as cleanup:
             timer = _timer(job.experiment)(site, cleanup)
             await site.processes.guard(LocalSweep(job, timer, emit).run())

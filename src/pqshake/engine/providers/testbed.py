@@ -37,7 +37,7 @@ class TestbedProvider(NetworkProvider):
         return super().needs(experiment) | {"testbed"}
 
     def open(self, job: Job, work: Path) -> AbstractAsyncContextManager[Testbed]:
-        return open_testbed(job.networks, job.stack, work)
+        return open_testbed(job.networks, job.installed, work)
 
     def perform(self, job: Job, emit: Emit) -> None:
         with sandboxed(partial(self.work_on, job)) as events:

@@ -216,7 +216,7 @@ class Lanes:
 
     async def _admit(self, timing: _Timing, pacer: Pacer) -> Lane:
         async with self._admitting:
-            await self._runner.stalls.until_all_run()
+            await self._runner.standstills.until_all_run()
             return await pacer.admit(timing.cost.busy_s, timing.duration_s, timing.bursts)
 
     async def _until_recorded(
@@ -228,14 +228,14 @@ class Lanes:
             lane = admitted.pop() if admitted else await self._admit(timing, pacer)
             return await self._in_lane(trial, cell, timing.cost, pacer, lane)
 
-        stalls = self._runner.stalls
-        result = await stalls.undisturbed(make, start_ns=lambda made: made.called_ns)
+        standstills = self._runner.standstills
+        result = await standstills.undisturbed(make, start_ns=lambda made: made.called_ns)
         timing.learn(result, pacer.margins)
         row = await self._runner.row(result, None if trial.role == "warmup" else timing.cost)
         before_s = time.monotonic()
         self._emit("row", row)
         # While the controller takes no rows, nothing here runs.
-        stalls.note_delay("the run", time.monotonic() - before_s, time.monotonic_ns())
+        standstills.note_delay("the run", time.monotonic() - before_s, time.monotonic_ns())
 
     async def _in_lane(
         self, trial: Trial, cell: Cell, cost: Cost, pacer: Pacer, lane: Lane
@@ -253,5 +253,5 @@ class Lanes:
         )
         pacer.release(lane)
         late_s = result.link_late_ms / 1000
-        self._runner.stalls.note_delay("the link emulator", late_s, time.monotonic_ns())
+        self._runner.standstills.note_delay("the link emulator", late_s, time.monotonic_ns())
         return result

@@ -75,7 +75,7 @@ class SharedLinks:
         for _, group in groupby(trials, lambda trial: (trial.repeat - 1) // clients):
             together = list(group)
             make = partial(self._at_once, together)
-            await self._record_all(await self._runner.stalls.undisturbed(make, len(together)))
+            await self._record_all(await self._runner.standstills.undisturbed(make, len(together)))
 
     async def _at_once(self, trials: Sequence[Trial]) -> list[Result]:
         return await asyncio.gather(*(self._start(self._attempt(trial)) for trial in trials))
@@ -85,7 +85,7 @@ class SharedLinks:
     ) -> dict[str, Any]:
         """Start trials on a fixed schedule, whether or not the earlier ones have ended.
 
-        The rows are made after the slice, since all of it is made again if the harness stalls.
+        The rows are made after the slice, since all of it is made again if the harness standstills.
         """
         offsets_ns = [round(index / per_second * 1e9) for index in range(len(trials) + 1)]
 
@@ -102,7 +102,7 @@ class SharedLinks:
             after = usage.cpu_seconds(self._runner.bed)
             return first_ns, results, {key: round(after[key] - before[key], 6) for key in after}
 
-        first_ns, results, used = await self._runner.stalls.undisturbed(make, len(trials))
+        first_ns, results, used = await self._runner.standstills.undisturbed(make, len(trials))
         outcomes = [result.outcome for result in results]
         late = (
             {"late_ms": (outcome.start_ns - first_ns - offset_ns) // 1000 / 1000}

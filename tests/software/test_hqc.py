@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from runs import measure
 
 SIZES = (128, 192, 256)
@@ -25,19 +25,19 @@ def wrapped_calls(installed, name):
 
 
 def test_it_makes_the_same_bytes_as_the_reference_code():
-    built = stack.ensure(["tls"]).components
+    built = software.ensure(["tls"]).components
     prefixes = [built[name].prefix for name in ("openssl", "liboqs", "liboqs-hqc")]
     subprocess.run([Path(__file__).with_suffix(".sh"), *prefixes], check=True)
 
 
 def test_the_default_provider_has_it_for_every_size():
-    found = wrapped_calls(stack.ensure(["tls"]), "oqs")
+    found = wrapped_calls(software.ensure(["tls"]), "oqs")
     assert found == {(str(size), name) for size in SIZES for name in ("vect_mul", "gf_mul")}
 
 
 @pytest.mark.optional
 def test_the_unpatched_provider_does_not():
-    assert wrapped_calls(stack.ensure(["oqs-unpatched"]), "oqs-unpatched") == set()
+    assert wrapped_calls(software.ensure(["oqs-unpatched"]), "oqs-unpatched") == set()
 
 
 @pytest.mark.optional

@@ -8,13 +8,13 @@ import tomllib
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common.errors import InputError, RunError
 from pqshake.common.resources import resource
 from pqshake.engine import controller
 from pqshake.model.experiment import load
-from pqshake.stack import apt, graph, packages, sources
-from pqshake.stack.packages import Package
+from pqshake.software import apt, graph, packages, sources
+from pqshake.software.packages import Package
 
 REAL_PATH = os.environ["PATH"]
 
@@ -50,14 +50,14 @@ def apt_calls(give, tmp_path):
 
 
 def test_a_bare_machine_lacks_compilers_cargo_and_every_component(give, tmp_path):
-    lacking = stack.missing(["tls", "report"])
+    lacking = software.missing(["tls", "report"])
     assert {"gcc", "libc6-dev", "perl", "cmake", "cargo", "r-cran-ggplot2"} <= set(lacking)
     assert {"openssl", "liboqs", "oqs-provider", "nginx", "native"} <= set(lacking)
     assert not (tmp_path / "cache").exists()
 
 
 def test_a_slow_family_is_built_only_when_it_is_asked_for(give):
-    assert set(stack.missing(["mayo"])) - set(stack.missing(["tls"])) == {"liboqs-mayo"}
+    assert set(software.missing(["mayo"])) - set(software.missing(["tls"])) == {"liboqs-mayo"}
 
 
 def test_the_compression_libraries_are_installed_even_if_nothing_is_built(give, monkeypatch):
@@ -68,14 +68,14 @@ def test_the_compression_libraries_are_installed_even_if_nothing_is_built(give, 
 
 def test_an_old_cargo_is_passed_over_for_a_versioned_one(give):
     give("cargo", "echo cargo 1.75.0")
-    assert "cargo" in stack.missing(["tls"])
+    assert "cargo" in software.missing(["tls"])
     give("cargo-1.85", "echo cargo 1.85.1")
-    assert "cargo" not in stack.missing(["tls"])
+    assert "cargo" not in software.missing(["tls"])
 
 
 def test_only_what_is_missing_is_announced_and_installed(give, apt_calls, capsys):
     give("tshark")
-    stack.ensure(["tshark", "hyperfine"])
+    software.ensure(["tshark", "hyperfine"])
     assert "from apt: hyperfine\n" in capsys.readouterr().err
     assert [call.split()[-1] for call in apt_calls()] == ["update", "hyperfine"]
     assert "--no-remove" in apt_calls()[-1]
@@ -90,37 +90,37 @@ def test_nothing_is_installed_when_the_user_says_no(apt_calls, monkeypatch):
     monkeypatch.setattr(apt, "_can_ask", lambda: True)
     monkeypatch.setattr("click.termui.visible_prompt_func", lambda _: "n")
     with pytest.raises(RunError, match="nothing was installed"):
-        stack.ensure(["hyperfine"])
+        software.ensure(["hyperfine"])
     assert apt_calls() == []
 
 
 def test_a_user_without_sudo_is_given_the_command(apt_calls, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     with pytest.raises(RunError, match="`sudo apt-get install hyperfine`"):
-        stack.ensure(["hyperfine"])
+        software.ensure(["hyperfine"])
     assert apt_calls() == []
 
 
 def test_a_failure_of_apt_is_passed_on(give):
     give("apt-get", "echo E: the disk is full; exit 100")
     with pytest.raises(RunError, match=r"(?s)could not install hyperfine.*the disk is full"):
-        stack.ensure(["hyperfine"])
+        software.ensure(["hyperfine"])
 
 
 def test_a_package_that_stays_hidden_is_not_passed_over(give):
     give("apt-get")
     with pytest.raises(RunError, match="hyperfine, yet they cannot be found"):
-        stack.ensure(["hyperfine"])
+        software.ensure(["hyperfine"])
 
 
 def test_other_systems_get_the_list_and_are_pointed_to_nix(give):
     with pytest.raises(RunError, match=r"tshark hyperfine\..*Nix"):
-        stack.ensure(["hyperfine", "tshark"])
+        software.ensure(["hyperfine", "tshark"])
 
 
 def test_a_misspelt_part_names_the_nearest(give):
     with pytest.raises(InputError, match="the nearest is 'msquic'"):
-        stack.ensure(["msqiuc"])
+        software.ensure(["msqiuc"])
 
 
 def test_under_nix_nothing_is_built_or_installed(apt_calls, tmp_path, monkeypatch):
@@ -128,25 +128,25 @@ def test_under_nix_nothing_is_built_or_installed(apt_calls, tmp_path, monkeypatc
     (tmp_path / "stack.json").write_text(json.dumps({name: f"/store/{name}" for name in names}))
     monkeypatch.setenv("PQSHAKE_STACK", str(tmp_path / "stack.json"))
 
-    assert stack.missing(["tls"]) == []
-    assert stack.ensure(["tls"]).env()["OPENSSL_CONF"] == "/store/oqs-provider/etc/openssl.cnf"
-    assert stack.ensure(["mayo"]).env()["OPENSSL_CONF"].startswith("/store/oqs-provider-full/")
-    unpatched = stack.ensure(["mayo", "oqs-unpatched"]).env("oqs-unpatched")
+    assert software.missing(["tls"]) == []
+    assert software.ensure(["tls"]).env()["OPENSSL_CONF"] == "/store/oqs-provider/etc/openssl.cnf"
+    assert software.ensure(["mayo"]).env()["OPENSSL_CONF"].startswith("/store/oqs-provider-full/")
+    unpatched = software.ensure(["mayo", "oqs-unpatched"]).env("oqs-unpatched")
     assert unpatched["OPENSSL_CONF"].startswith("/store/oqs-provider-unpatched-full/")
     with pytest.raises(RunError, match="Nix environment lacks hyperfine"):
-        stack.ensure(["hyperfine"])
+        software.ensure(["hyperfine"])
     assert apt_calls() == []
 
 
 def test_the_reference_code_of_hqc_is_built_only_when_it_is_asked_for(give):
-    added = set(stack.missing(["oqs-unpatched"])) - set(stack.missing(["tls"]))
+    added = set(software.missing(["oqs-unpatched"])) - set(software.missing(["tls"]))
     assert added == {"oqs-provider-unpatched"}
 
 
 def test_each_component_has_a_need_and_comes_after_its_inputs():
     earlier = set()
     for name, entry in graph.components().items():
-        assert entry["need"] in stack.NEEDS
+        assert entry["need"] in software.NEEDS
         assert set(entry.get("inputs", {}).values()) <= earlier, name
         earlier.add(name)
 
@@ -161,7 +161,7 @@ def test_each_experiment_of_the_flake_has_the_components_that_it_needs():
         file.stem
         for file in resource("experiments").glob("*.toml")
         for full in {False, "full" in tomllib.loads(file.read_text("utf-8"))}
-        if left_out & stack.needs.closure(controller.needs(load(file.stem, full=full)))
+        if left_out & software.needs.closure(controller.needs(load(file.stem, full=full)))
     }
     assert need_full == listed("nix/apps.nix", "needFull =")
 

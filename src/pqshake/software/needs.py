@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pqshake.common.errors import InputError, suggest
-from pqshake.stack import graph
+from pqshake.software import graph
 
 NEEDS = {
     "client": "OpenSSL 3.4, liboqs, oqs-provider and the timing clients",

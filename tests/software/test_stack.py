@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from optional import if_optional
-from pqshake import stack
+from pqshake import software
 from pqshake.commands._main import cli
 from pqshake.common.errors import RunError
 
@@ -18,7 +18,7 @@ SLOW_FAMILIES = ("sphincs", "mayo", "cross")
 
 @pytest.fixture(scope="module")
 def full():
-    return stack.ensure(
+    return software.ensure(
         ["compression", "msquic", "openvpn", *if_optional([*SLOW_FAMILIES, "openssl-3.5"])]
     )
 
@@ -35,7 +35,7 @@ def provided(built, kind):
 @pytest.mark.optional
 def test_the_provider_has_the_slow_signatures_only_when_asked(full):
     assert (provided(full, "kem"), provided(full, "signature")) == (53, 89)
-    assert provided(stack.ensure(["tls"]), "signature") == 37
+    assert provided(software.ensure(["tls"]), "signature") == 37
 
 
 @pytest.mark.optional
@@ -90,7 +90,7 @@ def test_provenance_has_each_components_version_hash_and_flags(full):
 
 def test_a_stack_without_openssl_does_not_offer_the_systems():
     with pytest.raises(RunError, match="openssl is not installed"):
-        stack.ensure([]).tool("openssl")
+        software.ensure([]).tool("openssl")
 
 
 def test_doctor_reports_what_is_absent_and_builds_nothing(tmp_path, monkeypatch):

@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterable, Sequence
 
 from pqshake.common.errors import RunError
-from pqshake.stack import apparmor, nix, openssh, packages
-from pqshake.stack.installed import Installation
-from pqshake.stack.needs import NEEDS, closure
-from pqshake.stack.recipes import Recipe, recipes_for, strongswan_on
+from pqshake.software import apparmor, nix, openssh, packages
+from pqshake.software.installed import Installation
+from pqshake.software.needs import NEEDS, closure
+from pqshake.software.recipes import Recipe, recipes_for, strongswan_on
 
 __all__ = ["NEEDS", "Installation", "ensure", "missing"]
 
@@ -64,6 +64,6 @@ def ensure(needs: Iterable[str]) -> Installation:
 
 def _install(absent: Sequence[packages.Package], unbuilt: Sequence[Recipe]) -> None:
     # Imported here, so that a warm start does not load the progress display.
-    from pqshake.stack.installer import install
+    from pqshake.software.installer import install
 
     install(absent, unbuilt)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from pqshake.common.errors import RunError
-from pqshake.store.schema import Facts, Stall
+from pqshake.store.schema import Facts, RecordedStandstill
 from pqshake.testbed.processes import Supervisor
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ def _clocks_ns() -> tuple[int, int]:
     return time.monotonic_ns(), time.clock_gettime_ns(time.CLOCK_BOOTTIME)
 
 
-class StallWatch:
+class StandstillWatch:
     """Sees this process pause, as under a closed lid, and any of its programs being stopped."""
 
     def __init__(self, processes: Supervisor) -> None:
@@ -50,7 +50,7 @@ class StallWatch:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Look regularly during a block, from a thread: a busy event loop is no stall."""
+        """Look regularly during a block, from a thread: a busy event loop is no standstill."""
         done = threading.Event()
 
         def watch() -> None:
@@ -135,8 +135,8 @@ class StallWatch:
 
     def facts(self, origin_ns: int) -> Facts:
         """Return the entries of `run.json` for the standstills that cost a trial."""
-        stalls = [
-            Stall(
+        standstills = [
+            RecordedStandstill(
                 what=each.what,
                 start_s=round((each.start_ns - origin_ns) / 1e9, 3),
                 seconds=round(((each.end_ns or time.monotonic_ns()) - each.start_ns) / 1e9, 3),
@@ -145,12 +145,15 @@ class StallWatch:
             for each in self._found
             if each.remade
         ]
-        if not stalls:
+        if not standstills:
             return {}
-        names = " and ".join(dict.fromkeys(each["what"] for each in stalls))
-        seconds, remade = sum(s["seconds"] for s in stalls), sum(s["remade"] for s in stalls)
+        names = " and ".join(dict.fromkeys(each["what"] for each in standstills))
+        seconds, remade = (
+            sum(s["seconds"] for s in standstills),
+            sum(s["remade"] for s in standstills),
+        )
         note = (
             f"For {seconds:.1f} s, {names} stood still. The trials under way ({remade:,}) were made"
             " again with their seeds, and their first attempts are not in the results."
         )
-        return {"stalls": stalls, "notes": [note]}
+        return {"stalls": standstills, "notes": [note]}

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from pqshake import __version__
 from pqshake.common.resources import resource
-from pqshake.stack import cache, graph, strongswan, toolchains
-from pqshake.stack.installed import Component
-from pqshake.stack.sources import Pin, Source
+from pqshake.software import cache, graph, strongswan, toolchains
+from pqshake.software.installed import Component
+from pqshake.software.sources import Pin, Source
 
 _COMMENT = re.compile(rb"^[ \t]*(#.*)?\n", re.MULTILINE)
 _SCRIPT_ENDINGS = (".sh", ".py", ".pl", ".cnf", ".cmake", ".toml")

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from pqshake.common.errors import RunError
 from pqshake.common.subprocesses import run, scratch
-from pqshake.stack import cache
-from pqshake.stack.recipes import Recipe
+from pqshake.software import cache
+from pqshake.software.recipes import Recipe
 
 
 def build(recipe: Recipe, cancel: threading.Event, advance: Callable[[int], None]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pqshake.common import console
 from pqshake.common.errors import RunError
-from pqshake.stack.packages import search_path
+from pqshake.software.packages import search_path
 
 # What each program must be free to do. Each is also the name of a need.
 PROGRAMS = {

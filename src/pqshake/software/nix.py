@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pqshake.common.errors import RunError
-from pqshake.stack import graph
-from pqshake.stack.installed import Installation
-from pqshake.stack.packages import Package
-from pqshake.stack.recipes import Recipe
+from pqshake.software import graph
+from pqshake.software.installed import Installation
+from pqshake.software.packages import Package
+from pqshake.software.recipes import Recipe
 
 _VARIABLE = "PQSHAKE_STACK"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqshake.common.errors import RunError
-from pqshake.stack import graph
+from pqshake.software import graph
 
 # These two stacks share every program and library, and differ in their provider.
 _PROVIDERS = {"oqs": "oqs-provider", "oqs-unpatched": "oqs-provider-unpatched"}

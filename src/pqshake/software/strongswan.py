@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from pqshake.common.errors import RunError
-from pqshake.stack.installed import Installation
-from pqshake.stack.sources import Pin, fetch
+from pqshake.software.installed import Installation
+from pqshake.software.sources import Pin, fetch
 
 PIN = Pin("6.0.1", "212368cbc674fed31f3292210303fff06da8b90acad2d1387375ed855e6879c4")
 
@@ -17,19 +17,19 @@ _DAEMON = "libexec/ipsec/charon"
 _REMEDY = "`nix run .#full` has strongSwan 6 on any Linux"
 
 
-def daemon(stack: Installation) -> Path:
+def daemon(installed: Installation) -> Path:
     """Return the IKE daemon: the one that was built, or under Nix that of nixpkgs."""
-    if built := stack.components.get("strongswan"):
+    if built := installed.components.get("strongswan"):
         return built.prefix / _DAEMON
     if control := shutil.which("swanctl"):
         return Path(control).resolve().parents[1] / _DAEMON
     raise RunError(f"this environment lacks strongSwan; {_REMEDY}")
 
 
-def environment(stack: Installation) -> dict[str, str]:
+def environment(installed: Installation) -> dict[str, str]:
     """Return the variables that give the daemon its own libcrypto, with no provider added."""
-    is_ours = "strongswan" in stack.components
-    libraries = {"LD_LIBRARY_PATH": stack.env()["LD_LIBRARY_PATH"]} if is_ours else {}
+    is_ours = "strongswan" in installed.components
+    libraries = {"LD_LIBRARY_PATH": installed.env()["LD_LIBRARY_PATH"]} if is_ours else {}
     return {"OPENSSL_CONF": "/dev/null", **libraries}
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pqshake.common.errors import RunError
 from pqshake.common.subprocesses import run
-from pqshake.stack import cache, packages
-from pqshake.stack.sources import from_conda_forge
+from pqshake.software import cache, packages
+from pqshake.software.sources import from_conda_forge
 
 # An older sshd starts its second program only once the client has spoken, and so in the times.
 _OLDEST = (10, 3)

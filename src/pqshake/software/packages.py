@@ -12,9 +12,9 @@ from pathlib import Path
 from pqshake.common.errors import RunError
 from pqshake.common.resources import resource
 from pqshake.common.subprocesses import run
-from pqshake.stack.recipes import Recipe
-from pqshake.stack.sources import find_cargo
-from pqshake.stack.toolchains import find_go, find_rust
+from pqshake.software.recipes import Recipe
+from pqshake.software.sources import find_cargo
+from pqshake.software.toolchains import find_go, find_rust
 
 _SBIN = ("/usr/local/sbin", "/usr/sbin", "/sbin")
 

@@ -10,9 +10,9 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from pqshake.common import console
 from pqshake.common.errors import RunError
-from pqshake.stack import apt, builder, cache
-from pqshake.stack.packages import Package
-from pqshake.stack.recipes import Recipe
+from pqshake.software import apt, builder, cache
+from pqshake.software.packages import Package
+from pqshake.software.recipes import Recipe
 
 Advance = Callable[[int], None]
 

@@ -10,7 +10,7 @@ import click
 from pqshake.common import console
 from pqshake.common.errors import RunError
 from pqshake.common.subprocesses import run
-from pqshake.stack.packages import Package
+from pqshake.software.packages import Package
 
 _SERVICES = (
     "openvswitch-switch",

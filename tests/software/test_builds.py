@@ -14,15 +14,15 @@ from pathlib import Path
 import pytest
 
 from pqshake.common.errors import InputError, RunError
-from pqshake.stack.installer import install
-from pqshake.stack.recipes import Recipe
-from pqshake.stack.sources import Source
+from pqshake.software.installer import install
+from pqshake.software.recipes import Recipe
+from pqshake.software.sources import Source
 
 # Another pqshake, which builds the script that it is given.
 BUILDER = """
 import sys
-from pqshake.stack.installer import install
-from pqshake.stack.recipes import Recipe
+from pqshake.software.installer import install
+from pqshake.software.recipes import Recipe
 install([], [Recipe("toy", "native/build.sh", None, {"native/build.sh": sys.argv[1].encode()})])
 """
 

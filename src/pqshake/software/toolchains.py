@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pqshake.common.errors import RunError
 from pqshake.common.resources import resource
-from pqshake.stack import cache
-from pqshake.stack.sources import Pin, Source, fetch, from_conda_forge, new_enough, said
+from pqshake.software import cache
+from pqshake.software.sources import Pin, Source, fetch, from_conda_forge, new_enough, said
 
 _OLDEST_RUST = (1, 85)
 # From this version on, the go command downloads and checks the version that it is asked for.

@@ -8,11 +8,11 @@ import shutil
 
 import pytest
 
-from pqshake import stack
+from pqshake import software
 from pqshake.common.errors import RunError
 from pqshake.common.resources import resource
-from pqshake.stack import packages, toolchains
-from pqshake.stack.recipes import recipes_for
+from pqshake.software import packages, toolchains
+from pqshake.software.recipes import recipes_for
 
 
 @pytest.fixture
@@ -32,7 +32,9 @@ def give(tmp_path, monkeypatch):
 
 
 def test_the_first_run_builds_none_of_the_other_stacks():
-    names = {recipe.name for recipe in recipes_for(stack.needs.closure(stack.needs.FIRST_RUN))}
+    names = {
+        recipe.name for recipe in recipes_for(software.needs.closure(software.needs.FIRST_RUN))
+    }
     assert names == {
         "openssl",
         "liboqs",
@@ -45,11 +47,11 @@ def test_the_first_run_builds_none_of_the_other_stacks():
 
 
 def test_the_client_alone_needs_no_server(give):
-    assert set(stack.missing(["tls"])) - set(stack.missing(["client"])) == {"nginx"}
+    assert set(software.missing(["tls"])) - set(software.missing(["client"])) == {"nginx"}
 
 
 def test_a_bare_machine_gets_both_compilers_from_apt(give):
-    assert {"cargo", "golang-go"} <= set(stack.missing(["go", "rustls"]))
+    assert {"cargo", "golang-go"} <= set(software.missing(["go", "rustls"]))
 
 
 def test_an_old_go_gives_way_to_one_with_a_version_in_its_name(give, tmp_path):
