@@ -51,7 +51,7 @@ class FirstFlight:
 
     async def __call__(self, bed):
         client, server = bed.clients[0], bed.servers[0]
-        env, trust, config = self.stack.env(), bed.work / "trust.pem", bed.work / "groups.cnf"
+        env, trust, config = self.installed.env(), bed.work / "trust.pem", bed.work / "groups.cnf"
         trust.write_bytes(certificates.certificate_pem(certificates.issue("Root")))
         config.write_text(Path(env["OPENSSL_CONF"]).read_text() + TWO_DATAGRAMS)
         await bed.clear_links()
@@ -60,7 +60,7 @@ class FirstFlight:
             listener.settimeout(120)
             profile = {"host": "a.example", "trust": trust, "timeout_s": 120}
             (bed.work / "profile").write_bytes(messages.encode("profile", profile))
-            command = [self.stack.tool("pqshake-msquic-client"), bed.work / "profile"]
+            command = [self.installed.tool("pqshake-msquic-client"), bed.work / "profile"]
             env |= {"OPENSSL_CONF": str(config), **self.env}
             process = await bed.processes.start("MsQuic", client, command, env, pipes=True)
             assert await process.read_line() == b"ready\n", process.last_words()

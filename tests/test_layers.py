@@ -21,7 +21,7 @@ pcap
 testbed diagnosis
 store
 planning
-stack
+software
 model
 pki
 common

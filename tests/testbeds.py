@@ -26,7 +26,7 @@ class _Job:
     stack: software.Installation
 
     async def __call__(self, work, emit):
-        async with open_testbed(self.networks, self.stack, work) as bed:
+        async with open_testbed(self.networks, self.installed, work) as bed:
             emit("result", await bed.processes.guard(self.action(bed)))
 
 
