@@ -57,7 +57,7 @@ hung_cells <- function(analysis) {
   with(analysis$summary, cell[timeouts > n / 2])
 }
 
-# `count` settings from the first to the last, among them the one where an arm adds most to the mean.
+# `count` settings from the first to the last, with the one where an arm adds most to the mean.
 settings_at_a_glance <- function(arms, count) {
   picked <- pick_levels(arms$setting, count)
   setting <- as.integer(arms$setting)
@@ -108,7 +108,8 @@ table_of_costs <- function(analysis, scope = "cell", statistics = names(glance_t
     },
     shown_rows(nrow(arms), nrow(all), if (scope == "mix") "mix" else "verdict")
   )
-  names <- paste0(arms$subject, ifelse(is_baseline & !untimed & !is_hung & !all(is_baseline), " takes", ""))
+  takes <- is_baseline & !untimed & !is_hung & !all(is_baseline)
+  names <- paste0(arms$subject, ifelse(takes, " takes", ""))
   new_glance(arms$setting, names, bind_cols(columns, more(arms)), note)
 }
 

@@ -23,7 +23,7 @@ def network(base=Path(), **written):
 class _Job:
     action: object
     networks: list
-    stack: software.Installation
+    installed: software.Installation
 
     async def __call__(self, work, emit):
         async with open_testbed(self.networks, self.installed, work) as bed:
