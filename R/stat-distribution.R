@@ -4,6 +4,7 @@
 #   time_ms, weight      for each trial. The weights add up to 1. A model may make some negative.
 #   direct               each trial's weight before any model, which is never negative
 #   rare                 whether another run could well lack the trial's outcome
+#   late                 whether it lost a packet beyond those whose losses are chosen
 #   residuals(values)    each trial's part in the error of the weighted mean of some values
 #   unit, units          the group that a trial's error belongs to. Groups are independent.
 #   mass(), multipliers  a replicate's weights are mass() times its row of the multipliers
@@ -48,7 +49,7 @@ from_patterns <- function(draws, model, facts = list(), errors = TRUE) {
     c(weights, list(
       method = "patterns", time_ms = draws$time_ms, rare = rare, is_sample = draws$is_sample,
       unit = draws$unit, units = stratum_groups, multipliers = half_sample_signs(),
-      blocks = draws$blocks, pairing = draws$pairing, facts = facts
+      blocks = draws$blocks, pairing = draws$pairing, late = draws$late, facts = facts
     ))
   }
   delayedAssign("whole", component("whole"))

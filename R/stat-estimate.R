@@ -56,6 +56,24 @@ estimate_mean <- function(distribution, values_of) {
   c(found, comparable = is.finite(found$value))
 }
 
+# Late in a long flight, few packets cost a timer, and a run may have lost none of them. So the
+# error allows for one more late loss, with the shortest timer that a listed single loss met. Only
+# those trials have no direct weight.
+estimate_time <- function(distribution) {
+  capped <- \(own) pmin(own$time_ms, own$facts$deadline_ms, na.rm = TRUE)
+  late_ms <- vapply(distribution$components, function(own) {
+    if (!any(own$late)) {
+      return(0)
+    }
+    waits_ms <- capped(own)[which(own$facts$stalled & own$direct == 0)] -
+      weighted_quantile(capped(own), own$direct, 0.25)
+    waits_ms <- waits_ms[waits_ms > tree_limits[["step_ms"]]]
+    if (length(waits_ms) == 0) 0 else typical_part(own$direct[own$late]) * min(waits_ms)
+  }, 0)
+  found <- estimate_mean(distribution, capped)
+  replace(found, "unseen", max(found$unseen, distribution$shares * late_ms))
+}
+
 # A percentage. Its error allows for one more trial that differs, as Bonett and Price's does.
 estimate_share <- function(distribution, is_hit) {
   found <- estimate_mean(distribution, \(own) 100 * is_hit(own))
@@ -104,7 +122,7 @@ estimate <- function(distribution, statistics) {
   levels <- setNames(statistics$parameter, statistics$statistic)[statistics$kind == "quantile"]
   others <- map_rows(statistics, function(row) {
     if (row$kind == "mean") {
-      estimate_mean(distribution, \(own) pmin(own$time_ms, own$facts$deadline_ms, na.rm = TRUE))
+      estimate_time(distribution)
     } else if (row$kind == "share" && !anyNA(lapply(distribution$components, hits_of(row)), TRUE)) {
       among <- if (row$statistic == "stall") of_whole_trials(distribution) else distribution
       estimate_share(among, hits_of(row))

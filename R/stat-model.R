@@ -154,8 +154,10 @@ fit_draws <- function(time_ms, fates, number, sources, models, deadline_ms, list
   weight <- Reduce(`+`, chances, rep(1e-12, length(half)))
   # What an outage costs depends on when it comes, so there a tree has no packet to ask about.
   packets <- if (length(models) > 0 && !is_timed) tree_limits[["packets"]] else 0
+  is_late <- \(x) rowSums(x[, seq_len(ncol(x)) > packets, drop = FALSE], na.rm = TRUE) > 0
   c(draws, list(
     time_ms = time_ms, half = half,
+    late = packets > 0 & (is_late(fates$timed$up) | is_late(fates$timed$down)),
     unit = as.integer((number - 1) %/% 2 %% stratum_groups + 1),
     rare = count_losses(fates$timed) > !is_timed,
     trees = grow_trees(fates$timed, pmin(time_ms, deadline_ms), weight, half, packets)

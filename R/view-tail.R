@@ -75,8 +75,10 @@ link_table <- function(analysis, data, ...) {
 #' @describeIn tables The numbers of `plot_loss_curves()`.
 #' @export
 table_loss_curves <- function(analysis, curves = loss_curves(analysis)) {
-  shown <- shown_statistics(analysis, curves)
-  link_table(analysis, curves, Loss = format_share(at_loss_pct), !!!shown)
+  link_table(
+    analysis, curves,
+    Loss = format_share(at_loss_pct), !!!shown_statistics(analysis, curves)
+  )
 }
 
 #' @describeIn tables The numbers of `plot_packet_costs()`.

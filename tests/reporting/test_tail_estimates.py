@@ -91,6 +91,17 @@ def test_under_light_loss_the_mean_is_known_to_a_few_percent(found):
         assert high / low < 1.1
 
 
+def test_the_mean_is_covered_in_a_run_that_never_lost_the_end_of_a_long_flight(tmp_path):
+    grid, protocols = simulated.SCENARIOS["long-flight"]
+    one_arm = {"x25519": protocols["x25519"]}
+    experiment = simulated.experiment(13, one_arm, *grid)
+    (analysed,) = simulated.analyse(tmp_path, [simulated.simulate(experiment, one_arm)])
+    (row,) = (row for row in analysed["tail"] if row["loss"] == "0.3%")
+    true_ms = simulated.truth(one_arm["x25519"], experiment.networks[0].link)["mean"]
+    assert float(row["restricted_mean_ms"]) < 0.95 * true_ms
+    assert true_ms < float(row["restricted_mean_high_ms"]) < 2 * true_ms
+
+
 def test_the_verdict_has_one_row_for_each_cell_and_statistic(found):
     rows = [(row["group"], row["loss"], row["statistic"]) for row in found[0]["verdict"]]
     assert len(rows) == len(set(rows)) == 2 * 4 * 8
