@@ -29,7 +29,7 @@ limit_phrases <- c(
   `client's congestion window` = "its initial congestion window"
 )
 
-# Without rounds, equal CPU times can differ by this much.
+# With too few rounds, equal CPU times can differ by this much.
 one_round_noise_pct <- 25
 
 # Labels are any words, so a sentence sets them off.

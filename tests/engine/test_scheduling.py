@@ -102,6 +102,11 @@ def test_a_run_that_broke_goes_on_with_each_trial_once(tmp_path):
     assert [entry["group"] for entry in api.open(tmp_path).record["costs"]] == GRID["group"]
 
 
+def test_the_arms_take_turns_for_their_cpu_time_even_in_a_single_round(tmp_path):
+    measured(tmp_path, FakeProvider(), cpu_rounds=1)
+    assert [entry["group"] for entry in api.open(tmp_path).record["cpu_rounds"]] == GRID["group"]
+
+
 def test_a_load_that_uses_up_the_ports_stops_the_run_with_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setattr(attempts, "_MOST_UNDER_WAY", 50)
     load_keys = {"load": "2000/s", "duration": "1s", "deadline": "25s"}

@@ -11,7 +11,7 @@ from pqshake.model.arm import Arm
 from pqshake.model.design import Design
 from pqshake.store.schema import Columns
 
-_TURNS = 8
+_TURNS = 6
 
 
 async def measure(

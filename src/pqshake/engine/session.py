@@ -124,8 +124,8 @@ class Session:
         ]
         costs = [{**design.arm_values(arm), **await drivers[arm].costs(arm)} for arm in working]
         self._emit("facts", {"costs": costs})
-        is_first_job = job.plan.block_numbers.start in job.blocks  # one of a cluster's is enough
-        if options.cpu_rounds > 1 and is_first_job:
+        # `costs` has one arm after another, so the machine's drift spoils their ratios.
+        if job.plan.block_numbers.start in job.blocks:  # one of a cluster's jobs is enough
             rounds = [f"{job.first_warmup_id}-{n}" for n in range(options.cpu_rounds)]
             measured = await cpu_rounds.measure({a: drivers[a] for a in working}, rounds, design)
             self._emit("facts", {"cpu_rounds": measured})

@@ -13,7 +13,7 @@ from pqshake.model.network.route import Route
 from pqshake.planning.cost import SPACING, Cost
 
 SET_UP_S = 2.3
-CPU_ROUND_S = 0.11  # for each arm
+CPU_ROUND_S = 0.07  # for each arm
 
 _BETWEEN_TURNS_S, _LEAST_BETWEEN_STARTS_S = 0.0006, 0.004
 # An interleaved trial takes this many times its work from the run, with real-time priority.

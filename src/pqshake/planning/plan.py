@@ -297,7 +297,7 @@ class Plan:
         """About how long the measurements will take."""
         solos_s = sum(map(self.alone_s, self.solos))
         warm_up_s = sum(estimate.warm_up_s(arm) for arm in self.experiment.arms)
-        rounds = self.experiment.options.cpu_rounds - 1
+        rounds = 0 if self.experiment.is_local else self.experiment.options.cpu_rounds
         cpu_rounds_s = rounds * len(self.experiment.arms) * estimate.CPU_ROUND_S
         lanes_s, tail_s = self._lanes_s, 0.0
         for each in self.pattern_sets:
