@@ -280,6 +280,12 @@ def test_more_tunnels_than_a_socket_holds_datagrams_are_no_loss_of_the_harness(t
     assert run.record["noise"]["harness_drops"] == 0
 
 
+def test_msquic_answers_every_source_port_of_a_long_run(tmp_path):
+    rows = measure(tmp_path, 'protocol = "quic"\nsamples = 650').rows(role=None)
+    assert len({row["client_port"] for row in rows}) > 1300
+    assert {row["status"] for row in rows} == {"ok"}
+
+
 def test_a_capture_of_the_run_is_decrypted_and_agrees_with_its_rows(tmp_path):
     grid = f'samples = 1\nprotocol = {list(PROTOCOLS)}\nauth = "mutual"\nnetwork.delay = "20ms"'
     run = measure(tmp_path, grid, "--capture", "--lanes", "1")

@@ -25,8 +25,8 @@ from pqshake.store.results import cell_text
 from pqshake.testbed.bed import Testbed
 from pqshake.testbed.links import ChosenLosses, FlowEnd, FlowRecord, TrialFlow
 
-# Below the kernel's ephemeral ports and above the servers'.
-_SOURCE_PORTS = range(10_000, 32_768)
+# Below the kernel's ephemeral ports, and above the servers' and 11211, which MsQuic never answers.
+_SOURCE_PORTS = range(12_000, 32_768)
 # A page has an address of its own. The low byte of a port tells the link which origin it is for.
 _FIRST_PAGE_PORTS = range(1024, 65_536, 256)
 _MOST_UNDER_WAY = 20_000  # fewer than the ports

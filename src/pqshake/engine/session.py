@@ -28,7 +28,8 @@ from pqshake.testbed.noise import NoiseMeter
 
 # Copies of each server, so that a trial seldom shares one with a sleeper that wakes.
 _REPLICAS = 4
-_SERVER_PORTS = range(2_001, 10_000)
+_REFUSED_BY_BROWSERS = {2049, 3659, 4045, 4190, 5060, 5061, 6000, 6566, *range(6665, 6698)}
+_SERVER_PORTS = [port for port in range(2_001, 10_000) if port not in _REFUSED_BY_BROWSERS]
 
 DriverLookup = Callable[[Arm], type[Driver]]
 
