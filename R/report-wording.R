@@ -57,17 +57,17 @@ describe_change <- function(row, what) {
       "changes", what, "by", with_interval(paste(format_signed(row$added, 2, 2), "ms"), interval)
     )
   } else if (row$added < 0) {
-    paste("takes", describe_amount(row), "off", what)
+    paste("cuts", what, "by", describe_amount(row))
   } else {
     paste("adds", describe_amount(row), "to", what)
   }
 }
 
-# A reason has its own amount, unless that is all of the change in `row`.
+# A reason has its own amount, unless that is about all of the change in `row`.
 list_reasons <- function(reasons, row) {
   phrases <- c(reason_phrases, fault_names)[names(reasons)]
   phrases <- coalesce(gain_phrases[ifelse(reasons < 0, names(reasons), "")], phrases)
-  is_all <- identical(unname(format_brief(reasons)), format_brief(row$added))
+  is_all <- length(reasons) == 1 && abs(reasons / row$added - 1) < 0.1
   enumerate(paste0(phrases, if (!is_all) paste0(" (", format_brief(abs(reasons)), " ms)")), Inf)
 }
 
@@ -152,9 +152,10 @@ cost_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
       groups, \(own) if (few) enumerate(quoted(own, analysis)) else format_count(length(own))
     )
     largest_ms <- tapply(f$effects$largest_ms, f$effects$effect, max)[names(groups)]
+    amounts <- paste(" by up to", format_brief(largest_ms), "ms in the median or mean")
     clauses <- paste0(
       who, ifelse(lengths(groups) == 1, " is ", " are "), phrases[names(groups)],
-      ifelse(is.finite(largest_ms), paste(" by up to", format_brief(largest_ms), "ms"), "")
+      ifelse(is.finite(largest_ms), amounts, "")
     )
     paste0(
       if (!few) "Of the others, ", paste(clauses, collapse = "; "), "."

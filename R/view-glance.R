@@ -102,6 +102,7 @@ table_of_costs <- function(analysis, scope = "cell", statistics = names(glance_t
   columns[[1]] <- replace(columns[[1]], untimed, why[untimed]) |> replace(is_hung, "unfinished")
   note <- c(
     if (!all(is_baseline)) describe_marks(analysis),
+    if (no_value %in% unlist(map(columns, `[`, !is_hung & !untimed))) "A dash needs more trials.",
     if (any(grepl("!", unlist(columns)))) "! is mostly not the algorithm's doing.",
     if (any(columns[[glance_titles[["much_longer"]]]] != "")) {
       "Much longer is over twice the baseline's usual time, and at least 100 ms more."
@@ -116,7 +117,7 @@ table_of_costs <- function(analysis, scope = "cell", statistics = names(glance_t
 describe_marks <- function(analysis) {
   paste0(
     "The other rows have what they add to the baseline, with 95% intervals: * matters, ",
-    "? is undecided, and the rest is negligible (within ", describe_margins(analysis),
+    "? may or may not, and the rest is negligible (within ", describe_margins(analysis),
     " of the baseline)."
   )
 }
