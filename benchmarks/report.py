@@ -89,7 +89,7 @@ def write(directory: Path, size: int, losses: tuple[int, ...], samples: int) -> 
     with (directory / results.TRIALS_FILE).open("w") as file:
         file.write(HEADER)
         rows = sum(bool(file.write(line)) for line in lines(groups, losses, samples))
-    run = {"source": "run", "title": "Benchmark", "complete": True}
+    run = {"source": "run", "name": "benchmark", "title": "Benchmark", "complete": True}
     results.write_run(directory, run | {"design": design, "costs": costs})
     return rows
 

@@ -17,6 +17,7 @@ from speed_peers import peer_rates
 
 from pqshake import software
 from pqshake.engine import controller
+from pqshake.engine.launch import MOST_LANES
 from pqshake.model.experiment import load
 from pqshake.model.settings import built_in
 from pqshake.planning.plan import Plan
@@ -41,7 +42,7 @@ def show(label, value, least=None, most=None):
 
 
 def timed_run(folder, name, *overrides, full=False):
-    plan = Plan(load(name, overrides, full=full), 256)
+    plan = Plan(load(name, overrides, full=full), MOST_LANES)
     started = time.monotonic()
     done = measure(folder, name, *settings(*overrides), *(["--full"] if full else []))
     took_s = time.monotonic() - started
