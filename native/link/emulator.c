@@ -63,6 +63,22 @@ static struct flow *find_flow(const struct emulator *emulator, const struct sigh
     return NULL;
 }
 
+/* A client ends its trial with a reset, which must arrive for the server to forget it. A server
+ * that lacks some of the client's data only acknowledges the reset (RFC 5961), and obeys the one
+ * that this draws. Without that, a later trial on the same port would meet the old connection. */
+static bool ends_connection(struct emulator *emulator, const struct sighting *seen)
+{
+    const struct frame_facts *facts = &seen->facts;
+    uint32_t *reset_by = &emulator->reset_by[seen->client_port];
+    if (seen->direction == UP) {
+        if (facts->reset || *reset_by == facts->source)
+            *reset_by = facts->reset ? facts->source : 0;
+        return facts->reset;
+    }
+    bool is_bare = facts->ack && !facts->payload && !facts->syn && !facts->fin && !facts->reset;
+    return is_bare && *reset_by && *reset_by == facts->destination;
+}
+
 static void set_asleep(struct emulator *emulator, struct flow *flow, bool asleep)
 {
     if (flow->asleep != asleep)
@@ -155,8 +171,7 @@ void emulator_receive(struct emulator *emulator, int interface, const uint8_t *f
     seen.client_port = client_port(link, seen.direction, &seen.facts);
     seen.forged = seen.facts.from_router;
 
-    /* A client ends its trial with a reset, which must arrive for the server to forget it. */
-    bool exempt = seen.direction == UP && seen.facts.reset;
+    bool exempt = ends_connection(emulator, &seen);
     struct flow *flow = exempt ? NULL : find_flow(emulator, &seen);
     struct lane *own = flow ? flow_lane(flow, seen.link) : NULL, *lane = own ? own : &link->shared;
     if (seen.forged)

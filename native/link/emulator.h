@@ -27,6 +27,7 @@ struct emulator {
     struct shape *shapes[SHAPES_MAX];
     int shape_count;
     struct flow *flows, *flow_at[UINT16_MAX + 1];
+    uint32_t reset_by[UINT16_MAX + 1]; /* the client whose last packet on each port was a reset */
     uint64_t flows_opened;
     int any_port_flows;
     struct schedule schedule;

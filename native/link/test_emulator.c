@@ -1,102 +1,7 @@
-#include "common/check.h"
-#include "common/clock.h"
-#include "link/control.h"
-#include "link/initial.h"
 #include "link/random.h"
+#include "link/test_rig.h"
 
 #include <arpa/inet.h>
-#include <string.h>
-
-enum { CLIENT_SIDE = 1, SERVER_SIDE = 2, FRAME_BYTES = 100, ACK = 0x10, SYN = 0x02, RESET = 0x04 };
-
-/* Shape 0 delays by 5 ms; shape 1 does too, and drops the second packet. */
-#define SHAPE                                                                       \
-    "shape\tdelay_ns=5000000\tjitter_ns=0\trate_bps=0\tqueue=9\tto_bad=0\tto_good=0" \
-    "\tloss_bad=0\tloss_good=0"
-
-static struct emulator *emulator;
-static char *said;
-static size_t said_length, heard;
-static int sent[3];
-
-/* The Initial packets of these tests are not protected. */
-void initial_unprotect(uint8_t *packet, size_t number_at, size_t length)
-{
-    (void)packet, (void)number_at, (void)length;
-}
-
-static void count_frame(void *context, int interface, const uint8_t *frame, size_t length)
-{
-    (void)context, (void)frame, (void)length;
-    sent[interface % 3]++;
-}
-
-/* What the emulator has said since the last call. */
-static const char *news(void)
-{
-    fflush(emulator->out);
-    const char *text = said + heard;
-    heard = said_length;
-    return text;
-}
-
-static const char *command(const char *text)
-{
-    char *line = strdup(text);
-    control_execute(emulator, line, 0);
-    free(line);
-    return news();
-}
-
-static void set_up(void)
-{
-    emulator = calloc(1, sizeof *emulator);
-    emulator->transmit = count_frame;
-    emulator->out = open_memstream(&said, &said_length);
-    heard = 0;
-    memset(sent, 0, sizeof sent);
-    CHECK(strcmp(command("link\tup=1\tdown=2\tcaptured=1"), "ok\n") == 0);
-    CHECK(strcmp(command(SHAPE "\tdrop_first=0\tdrop_last=0"), "ok\n") == 0);
-    CHECK(strcmp(command(SHAPE "\tdrop_first=2\tdrop_last=2"), "ok\n") == 0);
-}
-
-static void tear_down(void)
-{
-    fclose(emulator->out);
-    free(said);
-    emulator_free(emulator);
-}
-
-static void make_frame(uint8_t frame[FRAME_BYTES], int side, int port, uint8_t flags)
-{
-    memset(frame, 0, FRAME_BYTES);
-    frame[12] = 0x08, frame[14] = 0x45, frame[17] = FRAME_BYTES - 14, frame[23] = 6;
-    frame[side == CLIENT_SIDE ? 35 : 37] = (uint8_t)port;
-    frame[46] = 0x50, frame[47] = flags;
-}
-
-static void offer(int side, int port, uint8_t flags, int64_t time_ms)
-{
-    uint8_t frame[FRAME_BYTES];
-    make_frame(frame, side, port, flags);
-    emulator_receive(emulator, side, frame, sizeof frame, time_ms * NS_PER_MS);
-}
-
-/* The client has the address 0.0.0.HOST. */
-static void offer_from(int host, int side, int port, uint8_t flags)
-{
-    uint8_t frame[FRAME_BYTES];
-    make_frame(frame, side, port, flags);
-    frame[side == CLIENT_SIDE ? 29 : 33] = (uint8_t)host;
-    emulator_receive(emulator, side, frame, sizeof frame, 0);
-}
-
-static void run_until(int64_t time_ms)
-{
-    while (emulator_release(emulator, time_ms * NS_PER_MS))
-        ;
-    emulator_check_sleep(emulator, time_ms * NS_PER_MS);
-}
 
 static void each_flow_has_its_own_state_and_leftovers_take_no_draws(void)
 {
@@ -148,66 +53,6 @@ static void a_pattern_loses_the_chosen_packets_of_each_direction_and_counts_them
     tear_down();
 }
 
-#define WITH_FAULTS SHAPE "\tdrop_first=0\tdrop_last=0\t"
-
-static void an_outage_takes_both_directions_and_the_record_has_the_gaps(void)
-{
-    set_up();
-    command(WITH_FAULTS "outage_share=1\toutage_ns=1000000");
-    command("open\tport=7\tquiet_ns=0\tseed=1\tlanes=0:2:2\tpattern_link=0\tup=\tdown="
-            "\tfirst_outage_ns=3000000");
-    offer(CLIENT_SIDE, 7, ACK, 10), offer(SERVER_SIDE, 7, ACK, 12), offer(SERVER_SIDE, 7, ACK, 12);
-    offer(SERVER_SIDE, 7, ACK, 13), offer(CLIENT_SIDE, 7, ACK, 15);
-    CHECK(strstr(command("close\tport=7\tend_ns=99000000"),
-                 "\tgaps=0 2000 1 -999 -2000 \tlost_up=2 \toffered_up=2\tmarked_up=2\tlost_down=3 "));
-    tear_down();
-}
-
-static void offer_hello(int port, uint8_t hello_bytes)
-{
-    uint8_t frame[FRAME_BYTES];
-    make_frame(frame, CLIENT_SIDE, port, ACK);
-    memcpy(frame + 54, (uint8_t[]){0x16, 3, 1, 0, hello_bytes + 4, 1, 0, 0, hello_bytes, 3, 3}, 11);
-    emulator_receive(emulator, CLIENT_SIDE, frame, sizeof frame, 0);
-}
-
-static void the_middlebox_judges_a_connection_by_its_first_hello_until_the_next_syn(void)
-{
-    const uint8_t room = FRAME_BYTES - 54 - 9;
-    set_up();
-    command(WITH_FAULTS "middlebox=1"), command("share\tseed=1\tlanes=0:2:2");
-    offer_hello(7, room), offer_hello(7, room + 1), run_until(9);
-    CHECK(sent[SERVER_SIDE] == 2);
-    offer_hello(8, room + 1), offer_hello(8, room), offer(CLIENT_SIDE, 8, ACK, 0), run_until(9);
-    CHECK(sent[SERVER_SIDE] == 2 && sent[CLIENT_SIDE] == 0);
-    offer(CLIENT_SIDE, 8, SYN, 0), offer_hello(8, room), run_until(9);
-    CHECK(sent[SERVER_SIDE] == 4);
-    tear_down();
-}
-
-static void a_forged_reset_reaches_both_ends_and_counts_as_no_packet(void)
-{
-    set_up();
-    command(WITH_FAULTS "middlebox=2"), command("open\tport=7\tquiet_ns=0\tseed=1\tlanes=0:2:2");
-    offer_hello(7, 200), run_until(5);
-    CHECK(sent[SERVER_SIDE] == 1 && sent[CLIENT_SIDE] == 1);
-    const char *record = command("close\tport=7\tend_ns=9000000");
-    CHECK(strstr(record, "drops_up=1\tbytes_up=100\tpackets_down=0"));
-    CHECK(strstr(record, "=0,0,0,1,7,100,46,1,0,22,0 0,5000000,1,1,0,54,0,1,0,0,2 \n"));
-    tear_down();
-}
-
-static void a_quic_hello_is_whole_only_if_its_frames_leave_no_hole(void)
-{
-    /* An Initial with a one-byte number, then the hello's last two bytes, PING, and its first four. */
-    uint8_t datagram[39] = {0xc0, 0, 0, 0, 1, 0, 0, 0, 30, 0, 6, 4, 2, 3, 3, 1, 6, 0, 4, 1, 0, 0, 2};
-    CHECK(hello_in(datagram, sizeof datagram, false) == HELLO_WHOLE);
-    datagram[11] = 5;
-    CHECK(hello_in(datagram, sizeof datagram, false) == HELLO_CUT);
-    memset(datagram + 10, 1, 13);
-    CHECK(hello_in(datagram, sizeof datagram, false) == HELLO_ABSENT);
-}
-
 static void flows_without_lanes_share_the_link(void)
 {
     set_up();
@@ -231,6 +76,27 @@ static void a_closed_lane_is_emptied_but_its_reset_arrives(void)
     CHECK(sent[SERVER_SIDE] == 1);
     run_until(9);
     CHECK(sent[SERVER_SIDE] == 1);
+    tear_down();
+}
+
+static void offer_bare_ack(int host, int port)
+{
+    uint8_t frame[FRAME_BYTES];
+    make_frame(frame, SERVER_SIDE, port, ACK);
+    frame[17] = 40, frame[33] = (uint8_t)host;
+    emulator_receive(emulator, SERVER_SIDE, frame, 54, 0);
+}
+
+static void the_answer_to_a_reset_arrives_until_that_client_uses_the_port_again(void)
+{
+    set_up();
+    command("open\tport=7\tquiet_ns=0\tseed=1\tlanes=0:0:0");
+    offer_from(1, CLIENT_SIDE, 7, RESET), offer_bare_ack(1, 7), run_until(0);
+    CHECK(sent[CLIENT_SIDE] == 1);
+    offer_bare_ack(2, 7), offer_from(1, SERVER_SIDE, 7, ACK);
+    offer_from(1, CLIENT_SIDE, 7, SYN), offer_bare_ack(1, 7), run_until(0);
+    CHECK(sent[CLIENT_SIDE] == 1);
+    CHECK(strstr(command("close\tport=7\tend_ns=1"), "packets_down=3"));
     tear_down();
 }
 
@@ -392,12 +258,9 @@ int main(void)
     RUN(each_flow_has_its_own_state_and_leftovers_take_no_draws);
     RUN(a_flow_is_an_address_and_an_optional_port);
     RUN(a_pattern_loses_the_chosen_packets_of_each_direction_and_counts_them);
-    RUN(an_outage_takes_both_directions_and_the_record_has_the_gaps);
-    RUN(the_middlebox_judges_a_connection_by_its_first_hello_until_the_next_syn);
-    RUN(a_forged_reset_reaches_both_ends_and_counts_as_no_packet);
-    RUN(a_quic_hello_is_whole_only_if_its_frames_leave_no_hole);
     RUN(flows_without_lanes_share_the_link);
     RUN(a_closed_lane_is_emptied_but_its_reset_arrives);
+    RUN(the_answer_to_a_reset_arrives_until_that_client_uses_the_port_again);
     RUN(a_flow_sleeps_once_its_ends_have_had_time_to_compute);
     RUN(a_flow_needs_no_time_to_compute_after_its_syn);
     RUN(a_sleeper_gives_way_to_a_young_flow_for_at_most_2_percent_of_its_age);
