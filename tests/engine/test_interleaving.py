@@ -12,6 +12,7 @@ from pqshake import software
 from pqshake.drivers.registry import driver_for
 from pqshake.engine.job import Job
 from pqshake.engine.scheduling import lanes, placement
+from pqshake.engine.scheduling.pacer import REALTIME
 from pqshake.engine.session import Session
 from pqshake.model.experiment import load
 from pqshake.planning.plan import Plan
@@ -45,10 +46,11 @@ def test_interleaved_trials_patterns_and_their_solos_have_real_time_priority(key
               bytes(plan.size + 1), frozenset(), (), plan.size + 1, 0)  # fmt: skip
     found = on_testbed(partial(priority_by_role, job), *plan.experiment.networks)
     assert found["solo"] == found["sample"] == {is_realtime}
+    assert found["margins"] == {REALTIME}
 
 
 async def priority_by_role(job, bed):
-    found, raised = defaultdict(set), []
+    found, raised, learn = defaultdict(set), [], lanes._Timing.learn
 
     @contextmanager
     def note_priority(_):
@@ -60,6 +62,11 @@ async def priority_by_role(job, bed):
         if kind == "row":
             found[row["role"]].add(bool(raised))
 
+    def note_margins(timing, result, margins):
+        found["margins"].add(margins)
+        learn(timing, result, margins)
+
+    lanes._Timing.learn = note_margins
     placement.realtime_ends = note_priority  # in the sandbox's own process
     bed.facts["testbed"]["realtime"] = True
     lanes.suits_realtime = lambda _: True  # that depends on the machine's load

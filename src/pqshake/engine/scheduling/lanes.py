@@ -127,6 +127,8 @@ class Lanes:
             (cell, self._costs[cell.arm]) for cell in cells
         )
         pacer = Pacer(plan.lanes, replicas, REALTIME if is_realtime else ORDINARY)
+        # Bursts are learnt from the solos too, with their pacer's margins.
+        one_lane = Pacer(1, replicas, pacer.margins)
         if plan.lanes > 1:
             await self._learn_bursts(pacer)
         interleaves = any(timing.bursts for timing in self._alike.values())
@@ -140,9 +142,9 @@ class Lanes:
             if is_realtime and (interleaves or (plan.pattern_sets and plan.lanes > 1)):
                 self._emit("facts", {"testbed": {"realtime_ends": True}})
                 priority.enter_context(placement.realtime_ends(bed))
-            await self._alone(backlog.among(plan.solos[0]), replicas)
+            await self._alone(backlog.among(plan.solos[0]), one_lane)
             await self._run(map(self._with_timing, planned), pacer)
-            await self._alone(backlog.among(plan.solos[1]), replicas)
+            await self._alone(backlog.among(plan.solos[1]), one_lane)
 
     def _slow_ones_sooner(self, trials: Iterable[Trial]) -> Iterator[Trial]:
         """Move trials forward by their likely length, so that the run need not end by waiting.
@@ -171,8 +173,7 @@ class Lanes:
                 yield heappop(waiting)[-1]
         yield from (trial for *_, trial in sorted(waiting))
 
-    async def _alone(self, solos: Iterable[Trial], replicas: int) -> None:
-        pacer = Pacer(1, replicas)
+    async def _alone(self, solos: Iterable[Trial], pacer: Pacer) -> None:
         working = [arm for arm, cost in self._costs.items() if not cost.is_guessed]
         for solo in solos:
             if self._experiment.cells[solo.cell].arm not in working:
