@@ -63,7 +63,7 @@ def test_solos_repeat_samples_lossy_ones_among_them():
     plan = plan_of()
     by_id = {trial.id: trial for trial in trials_of(plan)}
     solos = plan.solos[0] + plan.solos[1]
-    assert len(solos) == 40
+    assert len(solos) == 60
     for solo in solos:
         original = by_id[solo.solo_of]
         assert (original.role, original.cell, original.seed) == ("sample", solo.cell, solo.seed)
@@ -119,5 +119,7 @@ def test_the_time_left_starts_as_the_estimate_and_ends_as_the_rate_so_far():
 
 def test_the_time_left_allows_for_the_last_solos_which_run_alone():
     plan = plan_of()
-    assert time_left_s(plan, 20, plan.size - 20, 1) == pytest.approx(plan.alone_s(plan.solos[1]))
+    late = plan.solos[1]
+    left_s = time_left_s(plan, len(late), plan.size - len(late), 1)
+    assert left_s == pytest.approx(plan.alone_s(late))
     assert time_left_s(plan, 0, plan.size, 1) == 0

@@ -25,9 +25,10 @@ _REPEATS_WANTED = 10
 _HEAVY_BLOCKS_SHARE = 0.8
 _SLICE_LEAST_MS = 1000  # less would not show whether a load is kept up with
 
-# Solos are serial, so they get a fixed time and a share of the run's.
-_SOLOS_LEAST, _SOLOS_MOST = 40, 400
-_SOLO_SECONDS, _SOLO_SHARE = 8.0, 0.05
+# Solos are serial, so they get a fixed time and a share of the run's. It takes 59 to show that 95%
+# of trials would lose the same packets alone.
+_SOLOS_LEAST, _SOLOS_MOST = 60, 400
+_SOLO_SECONDS, _SOLO_SHARE = 9.0, 0.05
 
 _UNLUCKIEST = 20  # times the mean wait
 
