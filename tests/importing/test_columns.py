@@ -88,6 +88,11 @@ def test_another_quantity_beside_the_algorithms_is_no_group(imported, extra):
     assert list(dict.fromkeys(row["group"] for row in rows)) == ["x25519", "sikep434"]
 
 
+def test_a_flag_that_is_named_for_a_kind_of_algorithm_is_no_group(imported):
+    _, rows = imported("x25519,hybrid,pq\n2.5,0,3.5\n2.6,1,3.6\n")
+    assert list(dict.fromkeys(row["group"] for row in rows)) == ["x25519", "pq"]
+
+
 @pytest.mark.parametrize(
     ("option", "groups"),
     [("column.handshake_ms=x25519,ours", ["x25519", "ours"]), ("column.ignore=ours", ["x25519"])],

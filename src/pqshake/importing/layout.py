@@ -88,8 +88,9 @@ def _choose_groups(table: Table) -> None:
     """Take each column that is named after an algorithm, and ask about those written like one."""
     filled = [each for each in table.of("") if any(each.cells)]
     numeric = [each for each in filled if each.numbers and not each.counts_rows]
-    sure = [e for e in filled if e.numbers and words.is_like_an_algorithm(e.name)]
-    sure += [e for e in filled if not e.numbers and words.is_known_algorithm(e.name)]
+    # Nothing but 0 and 1 under a heading such as `hybrid` is a flag.
+    sure = [e for e in filled if {*e.numbers} - {0, 1} and words.is_like_an_algorithm(e.name)]
+    sure += [e for e in filled if e not in sure and words.is_known_algorithm(e.name)]
     if not sure or table.of("group"):
         return _ask_for_times(table, table.of(*TIMES) or numeric)
 
