@@ -5,6 +5,9 @@
 # list by their pairing. It also has `unseen`, the size of one more rare trial, which the run may
 # have lacked by chance.
 
+# A shorter wait is the machine's noise, and no timer's.
+least_timer_ms <- 2
+
 # Kish's effective number of trials.
 effective_trials <- function(weight) {
   if (sum(weight) > 0) sum(weight)^2 / sum(weight^2) else 0
@@ -62,12 +65,12 @@ estimate_mean <- function(distribution, values_of) {
 estimate_time <- function(distribution) {
   capped <- \(own) pmin(own$time_ms, own$facts$deadline_ms, na.rm = TRUE)
   late_ms <- vapply(distribution$components, function(own) {
-    if (!any(own$late)) {
+    if (is.null(own$residuals) || !any(own$late)) {
       return(0)
     }
     waits_ms <- capped(own)[which(own$facts$stalled & own$direct == 0)] -
       weighted_quantile(capped(own), own$direct, 0.25)
-    waits_ms <- waits_ms[waits_ms > tree_limits[["step_ms"]]]
+    waits_ms <- waits_ms[waits_ms > least_timer_ms]
     if (length(waits_ms) == 0) 0 else typical_part(own$direct[own$late]) * min(waits_ms)
   }, 0)
   found <- estimate_mean(distribution, capped)

@@ -8,8 +8,14 @@
 # The strata are dealt into so many groups to estimate the variance.
 stratum_groups <- 50
 # A tree asks only about the first packets of a direction, and about one that most of the trials
-# in its node offered.
-tree_limits <- c(packets = 24, offered_share = 0.8, leaf_trials = 4, step_ms = 2)
+# in its node offered. A branch must change the time by the share `step`.
+tree_limits <- c(packets = 24, offered_share = 0.8, leaf_trials = 4, step = 0.02)
+# It is grown on the logarithm of the time, so that a few trials with many timers do not shape it.
+# This much is added first, so that the noise in a short time does not either.
+tree_offset_ms <- 50
+# A trial of the mean weight counts as so many towards a leaf. Unlikely trials count for less: a
+# leaf of those alone would predict their long times for the likely trials that belong to it.
+mean_trial_counts <- 3
 
 # Each replicate adds every group's error or takes it away, and has the weights themselves once.
 # All cells share the replicates, which pairs the arms.
@@ -20,28 +26,28 @@ half_sample_signs <- function() {
 }
 
 # The packet whose fate explains most of the variance of some times, or NULL if none is worth it.
-best_packet <- function(lost, offered, time_ms, weight, counts) {
+best_packet <- function(lost, offered, log_time, weight, counts) {
   total <- sum(weight)
-  mean_ms <- sum(weight * time_ms) / total
-  sums <- crossprod(lost, cbind(counts, weight, weight * time_ms - weight * mean_ms))
+  errors <- log_time - sum(weight * log_time) / total
+  sums <- crossprod(lost, cbind(counts, weight, weight * errors))
   sides <- sums[, 2] * (total - sums[, 2]) / total
-  step_ms <- abs(sums[, 3]) / sides
+  step <- abs(sums[, 3]) / sides
   usable <- which(
     pmin(sums[, 1], sum(counts) - sums[, 1]) >= tree_limits[["leaf_trials"]] & sides > 0 &
-      colMeans(offered) >= tree_limits[["offered_share"]] & step_ms >= tree_limits[["step_ms"]]
+      colMeans(offered) >= tree_limits[["offered_share"]] & step >= tree_limits[["step"]]
   )
-  if (length(usable) > 0) usable[which.max((step_ms^2 * sides)[usable])]
+  if (length(usable) > 0) usable[which.max((step^2 * sides)[usable])]
 }
 
 # A list of leaves. Each has its `fates`, NA where it does not ask, the trials of `trained` that
 # give its mean, and those of `tested` that may belong to it.
-grow_tree <- function(fates, time_ms, weight, counts, trained, tested) {
+grow_tree <- function(fates, log_time, weight, counts, trained, tested) {
   offered <- !is.na(fates)
   lost <- offered & fates
   grow <- function(asked, trained, tested) {
     packet <- if (length(trained) > 1) {
       best_packet(
-        lost[trained, , drop = FALSE], offered[trained, , drop = FALSE], time_ms[trained],
+        lost[trained, , drop = FALSE], offered[trained, , drop = FALSE], log_time[trained],
         weight[trained], counts[trained]
       )
     }
@@ -68,9 +74,11 @@ grow_trees <- function(fates, time_ms, weight, half, packets) {
   }
   heads <- cbind(heads$up, heads$down)
   # One trial says little of its neighbours, but a single loss is by far the likeliest among them.
-  counts <- ifelse(rowSums(heads, na.rm = TRUE) <= 1, tree_limits[["leaf_trials"]], 1)
+  counts <- ifelse(rowSums(heads, na.rm = TRUE) <= 1, Inf, mean_trial_counts * weight)
+  counts <- pmin(counts, tree_limits[["leaf_trials"]])
+  log_time <- log(time_ms + tree_offset_ms)
   leaves <- unlist(recursive = FALSE, map(1:2, function(tested) {
-    grow_tree(heads, time_ms, weight, counts, which(half != tested), which(half == tested))
+    grow_tree(heads, log_time, weight, counts, which(half != tested), which(half == tested))
   }))
   pairs <- function(name) {
     trials <- map(leaves, name)
@@ -151,7 +159,8 @@ fit_draws <- function(time_ms, fates, number, sources, models, deadline_ms, list
   half <- half * draws$timed$is_tested
   is_timed <- !is.null(fates$timed$gaps)
   chances <- map(models, \(model) exp(log_probability(fates$timed, model) - draws$timed$log_count))
-  weight <- Reduce(`+`, chances, rep(1e-12, length(half)))
+  # They are expected to average 1. Their observed mean would tie each tree to the other half.
+  weight <- length(half) / max(length(models), 1) * Reduce(`+`, chances, rep(1e-12, length(half)))
   # What an outage costs depends on when it comes, so there a tree has no packet to ask about.
   packets <- if (length(models) > 0 && !is_timed) tree_limits[["packets"]] else 0
   is_late <- \(x) rowSums(x[, seq_len(ncol(x)) > packets, drop = FALSE], na.rm = TRUE) > 0

@@ -90,7 +90,7 @@ _BURSTS = "gemodel 0.5% 24.5%,gemodel 10% 50% 70% 10%"
 # Each has overrides of the built-in `loss`, and each group's protocol.
 SCENARIOS = {
     "independent": (["network.loss=1%,3%,6%,12%"], _arms(8)),
-    "harsh": (["network.loss=1%,3%,6%,12%", "pattern_loss=20%", "patterns=1400"], _arms(3)),
+    "harsh": (["network.loss=1%,3%,6%,12%", "pattern_loss=16%", "patterns=1200"], _arms(3)),
     "gemodel": ([f"network.loss={_BURSTS}"], _arms(8)),
     "outages": (["network.loss=bursts 2% 50ms,bursts 8% 400ms"], _arms(8)),
     "one-sided": (["network.up.loss=0%,2%", "network.down.loss=5%"], _arms(8)),

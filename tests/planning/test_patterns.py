@@ -153,3 +153,10 @@ def test_pattern_loss_makes_far_more_of_the_patterns_differ_in_their_first_packe
     sets = (plan_of("patterns=800", f"pattern_loss={pct}%").pattern_sets[0] for pct in (0, 20))
     usual, harsh = (len({(p.up[:6], p.down[:6]) for p in each.patterns}) for each in sets)
     assert harsh > 1.5 * usual
+
+
+def test_with_pattern_loss_most_patterns_lose_just_one_of_the_two_first_packets():
+    (made,) = plan_of("patterns=1000", "pattern_loss=16%").pattern_sets
+    openings = Counter((p.up[:1], p.down[:1]) for p in made.patterns)
+    assert openings["0", "1"] > 2 * openings["1", "0"] > 250
+    assert openings["1", "1"] < 100

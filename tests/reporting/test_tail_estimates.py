@@ -59,7 +59,7 @@ def found(tmp_path_factory, experiments):
     changes = (with_slower_samples, without_a_pattern, with_a_further_batch)
     changes += (without_recorded_losses, with_marked_samples)
     runs = {change.__name__: change(*run_of(1, *SMALL)) for change in changes}
-    runs["loss-free"] = run_of(1, *SMALL, "network.loss=0%,3%", "samples=30", "pattern_loss=20%")
+    runs["loss-free"] = run_of(1, "network.loss=0%,3%", "samples=30", "pattern_loss=16%")
     runs |= {seed: simulated.simulate(each, PROTOCOLS) for seed, each in enumerate(experiments)}
     analysed = simulated.analyse(tmp_path_factory.mktemp("simulated"), runs.values())
     return dict(zip(runs, analysed, strict=True))

@@ -79,9 +79,9 @@ class Options(BaseModel):
         float,
         PlainValidator(lambda v: units.within(units.percent(v), 0, 50, "%")),
         Key(
-            "Makes [most patterns](tail.md#choosing-the-patterns) lose each early packet at least"
-            " this often. That suits 1,000 patterns or more, and loss of several percent.",
-            example='"20%"',
+            "Makes [most patterns](tail.md#choosing-the-patterns) lose early packets at least this"
+            " often. That suits 1,000 patterns or more, and loss of several percent.",
+            example='"16%"',
             default="none",
         ),
     ] = 0

@@ -20,9 +20,11 @@ _UNCHANGED_SHARE = 0.2
 # Then the first, second... packet has a least chance of loss, of which the last holds for the rest
 # of the head. The first is lost most often, because its timer is the longest.
 _LEAST = (0.4, 0.05)
-# With `pattern_loss` it is the server's first. Its loss lengthens the server's later timers, and
-# most of what a model fails to predict follows from that.
-_LEAST_FIRST_DOWN = 0.55
+# A lost first packet lengthens the later timers and makes them race, so a few more losses then
+# give a time that no tree can predict. Without it, a long time takes many losses. So `pattern_loss`
+# has three forms: a share, the least chances of the first packet up and down, and a factor for the
+# chance of the others.
+_OPENINGS = ((0.2, 1.0, 0.05, 1.0), (0.5, 0.05, 1.0, 1.0), (0.3, 0.05, 0.05, 1.3))
 # A burst that begins at one of the next packets is as costly, since it takes their copies too.
 _LEAST_IN_BURSTS = (0.35, 0.22, 0.1, 0.05)
 # The slowest trials have lost more packets than the mean, so the odds of a loss are raised too.
@@ -127,18 +129,22 @@ def mixture(models: Sequence[tuple[Loss, Loss]], least_loss: float = 0) -> tuple
     Each model is a part of it unchanged, which bounds the weights however long a flight is. With
     `least_loss`, the other parts of independent loss take every head packet at least so often.
     """
-    least: tuple[tuple[float, ...], ...] = _LEAST, _LEAST
+    forms = [(1.0, (_LEAST, _LEAST))]
     if least_loss:
-        least = (least_loss,), (max(_LEAST_FIRST_DOWN, least_loss), least_loss)
+        forms = [
+            (share, ((up, factor * least_loss), (down, factor * least_loss)))
+            for share, up, down, factor in _OPENINGS
+        ]
     ranked = sorted(models, key=_severity)
     if len(ranked) > _MOST_MODELS:
         last = len(ranked) - 1
         ranked = [ranked[round(i * last / (_MOST_MODELS - 1))] for i in range(_MOST_MODELS)]
     shares: dict[tuple[Source, Source], float] = {}
     for up, down in ranked:
-        harsher = [*zip(*map(_harsher, (up, down), least), strict=True)]
         parts = [((Source(up), Source(down)), _UNCHANGED_SHARE)]
-        parts += [(sources, (1 - _UNCHANGED_SHARE) / len(harsher)) for sources in harsher]
+        for share, least in forms:
+            harsher = [*zip(*map(_harsher, (up, down), least), strict=True)]
+            parts += [(each, (1 - _UNCHANGED_SHARE) * share / len(harsher)) for each in harsher]
         for sources, share in parts:
             shares[sources] = shares.get(sources, 0) + share
     total = sum(shares.values())
