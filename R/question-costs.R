@@ -47,14 +47,6 @@ measured_reasons <- function(analysis, row) {
   ), row$added)
 }
 
-# The row in which a subject costs most, or else in which it gains most. The bound nearer to zero
-# chooses, so that luck does not. If none is shown to matter, the harshest setting stands for all.
-costliest_row <- function(rows) {
-  real <- filter(rows, verdict == "real", is.na(due_to))
-  if (any(real$added > 0)) real <- filter(real, added > 0)
-  if (nrow(real) == 0) tail(rows, 1) else real[which.max(pmax(real$low, -real$high)), ]
-}
-
 # A subject's median in its first setting, and its mean where that is another story: where it costs
 # most or else in the last setting, and where it gains although it costs elsewhere.
 find_subject_cost <- function(analysis, rows, ...) {

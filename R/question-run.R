@@ -118,8 +118,32 @@ find_few_samples <- function(analysis, statistic = "p95") {
   finding("few_samples", fewest < needed, statistic = statistic, needed = needed, fewest = fewest)
 }
 
-# The lowest quantile of the first screen that lies on a timer's step.
+# Losses delay over half of an arm's connections, and under half of its baseline's. The medians
+# then differ by a whole wait, though the two shares may be close.
+find_median_jump <- function(analysis) {
+  clean_ms <- analysis$flights$time_ms
+  row <- mutate(named_differences(analysis), between_ms = reference_value + added / 2) |>
+    filter(
+      statistic == "median", verdict == "real", is.finite(added), is.na(due_to),
+      analysis$cells$loss_pct[cell] > 0, clean_ms[cell] + margin < between_ms,
+      added > 0, reference_value < clean_ms[reference] + margin
+    ) |>
+    slice_min(rank, with_ties = FALSE)
+  share <- function(source) {
+    estimate_share(cell_from(source, analysis), \(own) own$time_ms > row$between_ms)$value
+  }
+  finding(
+    "median_jump", nrow(row) > 0,
+    row = row, slower_pct = map_dbl(paired_sources(analysis, row$cell, row$reference)[1:2], share)
+  )
+}
+
+# Why a median jumps, or else the lowest quantile of the first screen that lies on a timer's step.
 find_step <- function(analysis) {
+  jump <- find_median_jump(analysis)
+  if (!is.null(jump)) {
+    return(jump)
+  }
   steps <- filter(analysis$steps, statistic %in% names(glance_titles))
   row <- steps[which.min(quantile_levels(analysis)[steps$statistic]), ]
   finding("step", nrow(steps) > 0, row = row, count = nrow(steps))

@@ -159,6 +159,16 @@ run_wording <- list( # nolint: cyclocomp_linter. It adds up all the entries.
       "pause after each, so a queue had no time to grow. Set `duration` to hold the rate."
     )
   },
+  median_jump = function(f, analysis) {
+    row <- f$row
+    where <- conditions(analysis, row$cell, with(analysis$cells, which(arm == arm[row$cell])))
+    paste0(
+      "A median jumps once losses delay half of the connections. With ",
+      quoted(row$subject, analysis), where, ", ", format_share(f$slower_pct[["one"]]),
+      " take over ", duration(row$between_ms), ", against ", format_share(f$slower_pct[["other"]]),
+      " with ", quoted(row$against, analysis), "."
+    )
+  },
   step = function(f, analysis) {
     paste0(
       "Times jump where a connection waits for a timer. The ", f$row$statistic,

@@ -162,7 +162,10 @@ compare_pairs <- function(analysis, pairs, scope, names = analysis$statistics$st
       verdict = judge(added, low90, high90, p_holm, margin, alpha),
       # Without a deadline, no number of samples gives the mean of trials that never finished.
       verdict = replace(verdict, kind == "mean" & !is.finite(added), "undecided"),
-      level = 1 - alpha, alpha = NULL, kind = NULL
+      # No share can change by more than all.
+      most = ifelse(kind == "share", 100, Inf),
+      across(c(low, low90, high, high90), \(x) pmax(pmin(x, most), -most)),
+      level = 1 - alpha, alpha = NULL, kind = NULL, most = NULL
     ) |>
     relocate(scope)
 }

@@ -106,3 +106,11 @@ cpu_columns <- function(analysis, cells, scope, ids) {
     bind_cols(setNames(tibble(ms), paste0(name, "_ms")), changes)
   }))
 }
+
+# The row in which a subject costs most, or else in which it gains most. The bound nearer to zero
+# chooses, so that luck does not. If none is shown to matter, the harshest setting stands for all.
+costliest_row <- function(rows) {
+  real <- filter(rows, verdict == "real", is.na(due_to))
+  if (any(real$added > 0)) real <- filter(real, added > 0)
+  if (nrow(real) == 0) tail(rows, 1) else real[which.max(pmax(real$low, -real$high)), ]
+}

@@ -43,9 +43,7 @@ own_text <- function(analysis, arms, statistic, intervals = FALSE) {
 difference_text <- function(rows) {
   marks <- ifelse(is.na(rows$due_to), verdict_marks[as.character(rows$verdict)], "!")
   estimate <- paste0(format_signed(rows$added, 2, 2), marks)
-  most <- ifelse(rows$unit %in% "pct", 100, Inf) # no share can change by more
-  bounds <- format_interval(pmax(rows$low, -most), pmin(rows$high, most), format_brief)
-  text <- with_interval(estimate, bounds)
+  text <- with_interval(estimate, format_interval(rows$low, rows$high, format_brief))
   case_when(
     is.na(rows$added) | is.na(rows$low) & rows$statistic %in% c("p95", "p99") ~ no_value,
     is.infinite(rows$added) ~ format_added(rows$added),
@@ -57,25 +55,24 @@ hung_cells <- function(analysis) {
   with(analysis$summary, cell[timeouts > n / 2])
 }
 
-# `count` settings from the first to the last, with the one where an arm adds most to the mean.
-settings_at_a_glance <- function(arms, count) {
-  picked <- pick_levels(arms$setting, count)
-  setting <- as.integer(arms$setting)
-  added_ms <- arms$restricted_mean_ms - arms$restricted_mean_ms[match(arms$reference, arms$cell)]
-  costliest <- setting[which.max(replace(added_ms, !is.finite(arms$median_ms), NA))]
-  distance <- abs(match(picked, levels(arms$setting)) - costliest)
+# `count` settings from the first to the last, with the `costliest` among them.
+settings_at_a_glance <- function(settings, count, costliest) {
+  picked <- pick_levels(settings, count)
+  distance <- abs(match(picked, levels(settings)) - as.integer(costliest))
   if (count < 3 || !all(distance > 0)) {
     return(picked)
   }
-  replace(picked, 1 + which.min(distance[-1]), levels(arms$setting)[costliest])
+  replace(picked, 1 + which.min(distance[-1]), as.character(costliest))
 }
 
 # The arms that fit on the screen: all subjects in some settings, or in one setting the most settled
 # half of the subjects and the slowest half.
-arms_at_a_glance <- function(arms) {
-  fits <- \(count) sum(arms$setting %in% settings_at_a_glance(arms, count)) <= glance_rows
-  count <- Find(fits, glance_rows:1, nomatch = 1)
-  arms <- filter(arms, setting %in% settings_at_a_glance(arms, count))
+arms_at_a_glance <- function(analysis, scope) {
+  arms <- named_arms(analysis, scope)
+  means <- filter(named_differences(analysis, scope), statistic == "mean", is.finite(low))
+  costliest <- costliest_row(filter(means, scope != "cell" | !cell %in% hung_cells(analysis)))
+  shown <- \(count) arms$setting %in% settings_at_a_glance(arms$setting, count, costliest$setting)
+  arms <- arms[shown(Find(\(count) sum(shown(count)) <= glance_rows, glance_rows:1, nomatch = 1)), ]
   settled <- head(order(arms$cell != arms$reference, arms$rank), glance_rows / 2)
   kept <- head(unique(c(settled, order(-arms$median_ms))), glance_rows)
   arrange(arms[sort(kept), ], setting, cell != reference)
@@ -85,7 +82,7 @@ arms_at_a_glance <- function(arms) {
 table_of_costs <- function(analysis, scope = "cell", statistics = names(glance_titles),
                            more = \(arms) NULL) {
   all <- named_arms(analysis, scope)
-  arms <- arms_at_a_glance(all)
+  arms <- arms_at_a_glance(analysis, scope)
   compared <- analysis$comparison[analysis$comparison$scope == scope, ]
   is_baseline <- arms$cell == arms$reference
   is_hung <- scope == "cell" & arms$cell %in% hung_cells(analysis)

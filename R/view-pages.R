@@ -24,7 +24,7 @@ bill_columns <- function(analysis, mixes) {
 # The first screen's table for pages.
 table_of_pages <- function(analysis) {
   all <- named_arms(analysis, "mix")
-  arms <- arms_at_a_glance(all)
+  arms <- arms_at_a_glance(analysis, "mix")
   is_baseline <- arms$cell == arms$reference
   column <- function(rows, name) {
     rows <- filter(rows, scope == "mix", statistic == name)

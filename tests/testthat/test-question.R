@@ -88,6 +88,33 @@ test_that("what the conclusion has no room for goes under the table", {
   expect_equal(lines$kind[lines$finding %in% "cost"], c("answer", "also"))
 })
 
+test_that("a median that jumps because half of the connections lose a packet is explained", {
+  run_with <- function(clean_ms) {
+    exact_run(group = groups[1:2], loss_pct = c(0, 9), `repeat` = 1:10, times = function(rows) {
+      is_large <- rows$group == "hqc128"
+      lost <- rows$loss_pct > 0 & rows$`repeat` <= ifelse(is_large, 6, 4)
+      mutate(
+        rows, handshake_ms = ifelse(is_large, clean_ms, 40) + 60 * lost, drops_up = 1 * lost,
+        round_trips = ifelse(lost, NA, 2)
+      )
+    })
+  }
+  analysis <- run_with(40)
+  expect_equal(found(analysis, "median_jump")[[1]]$slower_pct, c(one = 60, other = 40))
+  expect_wording(analysis, "note")
+  expect_length(found(run_with(140), "median_jump"), 0)
+})
+
+test_that("the table shows the setting that the conclusion calls the costliest", {
+  analysis <- exact_run(group = groups[1:2], delay_ms = 1:12, times = function(rows) {
+    added_ms <- 50 * (rows$delay_ms == 3) + 4000 * (rows$delay_ms == 6 & rows$block == 1)
+    mutate(rows, handshake_ms = 40 + added_ms * (rows$group == "hqc128"))
+  })
+  named <- found(analysis, "cost")[[1]]$means[[1]]$row
+  expect_equal(named$added, 50)
+  expect_true(named$cell %in% arms_at_a_glance(analysis, "cell")$cell)
+})
+
 test_that("a hang is said first, even before the budget", {
   analysis <- exact_run(group = groups, path_mtu = c(NA, 1400), times = function(rows) {
     hangs <- rows$group == "hqc128" & !is.na(rows$path_mtu)
