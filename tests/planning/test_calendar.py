@@ -1,5 +1,7 @@
 import asyncio
+import math
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from pqshake.diagnosis.timeline import Packet
 from pqshake.engine.scheduling import bursts
 from pqshake.engine.scheduling.calendar import Burst, Calendar
-from pqshake.engine.scheduling.lanes import like_together
+from pqshake.engine.scheduling.lanes import _Timing, like_together
 from pqshake.engine.scheduling.pacer import ORDINARY, REALTIME, Pacer, reservation, suits_realtime
 from pqshake.model.arm import Arm
 from pqshake.model.experiment import Cell
@@ -146,3 +148,15 @@ def test_work_that_no_packet_shows_is_placed_where_the_answer_arrives():
 def test_unseen_work_is_no_longer_than_what_is_left_of_the_clients_cpu_time():
     packets = [*HANDSHAKE, packet(72, True, "ACK")]
     assert (72, 77) in in_ms(bursts.of_packets(packets, 0.114, busy_s=0.024, client_s=0.009))
+
+
+def test_a_trial_whose_first_packet_was_late_does_not_set_its_arms_bursts(monkeypatch):
+    def ended(first_ms, last_ms):
+        outcome = SimpleNamespace(start_ns=first_ms * 1e6, end_ns=last_ms * 1e6)
+        return SimpleNamespace(called_ns=0, outcome=outcome, elapsed_ms=last_ms - first_ms)
+
+    monkeypatch.setattr(bursts, "of_trial", lambda made, _: [Burst(0, made.outcome.start_ns / 1e9)])
+    timing = _Timing(None, None, 0.09, 0, quickest_ms=math.inf)
+    for first_ms, last_ms in ((2, 94), (1, 92), (9, 99)):
+        timing.learn(ended(first_ms, last_ms), REALTIME)
+    assert timing.bursts == reservation([Burst(0, 0.001)], 0, REALTIME)

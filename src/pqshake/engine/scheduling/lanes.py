@@ -84,10 +84,12 @@ class _Timing:
 
     def learn(self, result: Result, margins: Margins) -> None:
         """Take the bursts of a trial that is the quickest so far: noise can only add time."""
-        if result.elapsed_ms < self.quickest_ms and (found := bursts.of_trial(result, self.cost)):
+        # The bursts count from the call, so a late first packet must count against the trial.
+        took_ms = (result.outcome.end_ns - result.called_ns) / 1e6
+        if took_ms < self.quickest_ms and (found := bursts.of_trial(result, self.cost)):
             self.bursts = reservation(found, self.jitter_s, margins)
             # Under jitter the quickest trial is only the luckiest, so the warm-up's bursts stay.
-            self.quickest_ms = 0 if self.jitter_s else result.elapsed_ms
+            self.quickest_ms = 0 if self.jitter_s else took_ms
 
 
 class Lanes:
