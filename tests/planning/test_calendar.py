@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pqshake.diagnosis.timeline import Packet
+from pqshake.engine.attempts import Result
 from pqshake.engine.scheduling import bursts
 from pqshake.engine.scheduling.calendar import Burst, Calendar
 from pqshake.engine.scheduling.lanes import _Timing, like_together
@@ -153,10 +154,10 @@ def test_unseen_work_is_no_longer_than_what_is_left_of_the_clients_cpu_time():
 def test_a_trial_whose_first_packet_was_late_does_not_set_its_arms_bursts(monkeypatch):
     def ended(first_ms, last_ms):
         outcome = SimpleNamespace(start_ns=first_ms * 1e6, end_ns=last_ms * 1e6)
-        return SimpleNamespace(called_ns=0, outcome=outcome, elapsed_ms=last_ms - first_ms)
+        return Result(None, None, outcome, None, 0, 0)
 
     monkeypatch.setattr(bursts, "of_trial", lambda made, _: [Burst(0, made.outcome.start_ns / 1e9)])
-    timing = _Timing(None, None, 0.09, 0, quickest_ms=math.inf)
+    timing = _Timing(None, None, 0.09, 0, quickest_s=math.inf)
     for first_ms, last_ms in ((2, 94), (1, 92), (9, 99)):
         timing.learn(ended(first_ms, last_ms), REALTIME)
     assert timing.bursts == reservation([Burst(0, 0.001)], 0, REALTIME)

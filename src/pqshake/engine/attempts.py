@@ -51,6 +51,11 @@ class Result:
         return (self.outcome.end_ns - self.outcome.start_ns) / 1e6
 
     @property
+    def since_call_s(self) -> float:
+        """From when it was asked for to its end."""
+        return (self.outcome.end_ns - self.called_ns) / 1e9
+
+    @property
     def link_late_ms(self) -> float:
         """The most that the link was late with one of its packets."""
         return self.wire.columns.get("link_late_ms", 0) if self.wire else 0

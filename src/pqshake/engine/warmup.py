@@ -48,7 +48,7 @@ async def warm_up(runner: TrialRunner, cell: Cell, ids: Iterator[int], emit: Emi
         return str(first.outcome.columns.get("error", "")) if is_refusal else estimate.cost_of(cell)
 
     results = [first, await once(1)]
-    if _seconds(results[1]) < _SLOW_S and bed.is_emulated:
+    if results[1].since_call_s < _SLOW_S and bed.is_emulated:
         every_process = max(len(bed.clients), len(bed.servers) * replicas)
         results += [await once(index) for index in range(2, every_process + _LEAST)]
     return _cost(results[-_LEAST:], arm.round_trips)
@@ -68,13 +68,10 @@ async def warm_up_cpu(
         emit("row", await runner.row(await runner.standstills.undisturbed(attempt)))
 
 
-def _seconds(result: Result) -> float:
-    return (result.outcome.end_ns - result.called_ns) / 1e9
-
-
 def _cost(results: Sequence[Result], round_trips: float) -> Cost:
-    quickest = min(results, key=_seconds)  # whatever else the machine does can only add time
-    busy_s = _seconds(quickest)
+    # Whatever else the machine does can only add time.
+    quickest = min(results, key=lambda result: result.since_call_s)
+    busy_s = quickest.since_call_s
     wires = [result.wire for result in results if result.wire]
     if not wires:
         return Cost(busy_s, busy_s, 0, 0, round_trips)

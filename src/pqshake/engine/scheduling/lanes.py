@@ -69,7 +69,7 @@ class _Timing:
     duration_s: float
     jitter_s: float
     bursts: Sequence[Burst] = ()
-    quickest_ms: float = 0  # of the trial that `bursts` are from; 0 if they are not to be learnt
+    quickest_s: float = 0  # of the trial that `bursts` are from; 0 if they are not to be learnt
 
     @property
     def has_long_bursts(self) -> bool:
@@ -85,11 +85,10 @@ class _Timing:
     def learn(self, result: Result, margins: Margins) -> None:
         """Take the bursts of a trial that is the quickest so far: noise can only add time."""
         # The bursts count from the call, so a late first packet must count against the trial.
-        took_ms = (result.outcome.end_ns - result.called_ns) / 1e6
-        if took_ms < self.quickest_ms and (found := bursts.of_trial(result, self.cost)):
+        if result.since_call_s < self.quickest_s and (found := bursts.of_trial(result, self.cost)):
             self.bursts = reservation(found, self.jitter_s, margins)
             # Under jitter the quickest trial is only the luckiest, so the warm-up's bursts stay.
-            self.quickest_ms = 0 if self.jitter_s else took_ms
+            self.quickest_s = 0 if self.jitter_s else result.since_call_s
 
 
 class Lanes:
@@ -201,7 +200,7 @@ class Lanes:
         if all(each.cost.overlaps_with_itself(each.duration_s) for each in timings):
             return  # they overlap freely as it is
         for timing in timings:
-            timing.quickest_ms = math.inf
+            timing.quickest_s = math.inf
         warm_ups = (
             (Trial(next(self._warmup_ids), "warmup", 0, 0, 0, 0, 0, 0), t.cell, t) for t in timings
         )
